@@ -1,0 +1,1 @@
+"""Tables of ratings and votes in; tables and figures out."""

@@ -1,0 +1,1 @@
+"""Models, decoding controls, training, metrics and the model server."""

@@ -1,0 +1,1 @@
+"""Settings, ASGI application, URLs and the command line."""

@@ -1,0 +1,1 @@
+"""The site: studies, the participant's path and the researcher's console."""
