@@ -33,7 +33,7 @@ FEATURES = (
 
 
 def _weight(title: str, description: str) -> Any:
-    return Field(0.0, title=title, description=description)
+    return Field(default=0.0, title=title, description=description)
 
 
 class Controls(BaseModel):
@@ -42,36 +42,48 @@ class Controls(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     search: Literal["greedy", "beam", "sample"] = Field(
-        "beam", title="Search", description="Take the best token, search with a beam, or sample."
+        default="beam", title="Search", description="Take the best token, search with a beam, or sample."
     )
-    beam_size: int = Field(20, ge=1, le=64, title="Beam size", description="Hypotheses in a beam search.")
+    beam_size: int = Field(
+        default=20, ge=1, le=64, title="Beam size", description="Hypotheses in a beam search."
+    )
     length_penalty: float = Field(
-        0.65,
+        default=0.65,
         ge=-5,
         le=5,
         title="Length penalty",
         description="A beam search divides the score of n tokens by ((n + 3) / 6) to this power.",
     )
     temperature: float = Field(
-        1.0, ge=0.01, le=10, title="Temperature", description="Sampling divides the scores by this."
+        default=1.0, ge=0.01, le=10, title="Temperature", description="Sampling divides the scores by this."
     )
     top_p: float = Field(
-        0.9, gt=0, le=1, title="Top p", description="Sampling keeps the best tokens that hold this share."
+        default=0.9,
+        gt=0,
+        le=1,
+        title="Top p",
+        description="Sampling keeps the best tokens that hold this share.",
     )
     seed: int = Field(
-        0,
+        default=0,
         ge=0,
         lt=2**63,
         title="Seed",
         description="Sampling gives the same reply to the same conversation and seed.",
     )
-    min_tokens: int = Field(3, ge=1, le=512, title="Fewest tokens", description="A reply cannot end sooner.")
-    max_tokens: int = Field(40, ge=1, le=512, title="Most tokens", description="A reply stops here.")
+    min_tokens: int = Field(
+        default=3, ge=1, le=512, title="Fewest tokens", description="A reply cannot end sooner."
+    )
+    max_tokens: int = Field(default=40, ge=1, le=512, title="Most tokens", description="A reply stops here.")
     max_words: int | None = Field(
-        None, ge=1, le=10_000, title="Most words", description="A reply stops here too, if this is set."
+        default=None,
+        ge=1,
+        le=10_000,
+        title="Most words",
+        description="A reply stops here too, if this is set.",
     )
     whole_sentences: bool = Field(
-        True,
+        default=True,
         title="Whole sentences",
         description="Cut a reply that reaches a length limit back to its last whole sentence.",
     )
@@ -105,20 +117,20 @@ class Controls(BaseModel):
         description="Weights, by name, of the features that plugins add to the model server.",
     )
     boost_questions: bool = Field(
-        False,
+        default=False,
         title="Boost questions",
         description="Of the beam's ten best replies, take the least repetitive one that asks a question.",
     )
 
     question_z: int | None = Field(
-        None,
+        default=None,
         ge=0,
         le=10,
         title="Question-asking (z)",
         description="Ask in about z of 10 replies. Needs a model with conditional training.",
     )
     specificity_z: int | None = Field(
-        None,
+        default=None,
         ge=0,
         le=9,
         title="Specificity (z)",
