@@ -3,7 +3,15 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
 MAX_WEIGHT = 1e6
 
@@ -75,6 +83,9 @@ class Controls(BaseModel):
         default=3, ge=1, le=512, title="Fewest tokens", description="A reply cannot end sooner."
     )
     max_tokens: int = Field(default=40, ge=1, le=512, title="Most tokens", description="A reply stops here.")
+    min_words: int = Field(
+        default=1, ge=0, le=512, title="Fewest words", description="A reply cannot end with fewer."
+    )
     max_words: int | None = Field(
         default=None,
         ge=1,
@@ -141,11 +152,17 @@ class Controls(BaseModel):
     def _check_together(self) -> Self:
         if self.min_tokens > self.max_tokens:
             raise ValueError("min_tokens is above max_tokens")
+        if self.max_words and self.min_words > self.max_words:
+            raise ValueError("min_words is above max_words")
         if self.boost_questions and self.search != "beam":
             raise ValueError("boost_questions reranks a beam, so it needs the beam search")
         if clash := sorted(self.custom.keys() & FEATURES):
             raise ValueError(f"{clash[0]} has a field of its own; take it out of custom")
         return self
+
+    @property
+    def beam_width(self) -> int:
+        return self.beam_size if self.search == "beam" else 1
 
     @property
     def weights(self) -> dict[str, float]:
@@ -162,3 +179,13 @@ class Controls(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A validated copy with these fields changed."""
         return self.model_validate(self.model_dump() | changes)
+
+
+def describe(error: ValidationError) -> str:
+    """What is wrong, on one line."""
+    faults = []
+    for fault in error.errors()[:5]:
+        cause = "unknown setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        where = ".".join(map(str, fault["loc"]))
+        faults.append(f"{where}: " * bool(where) + cause.removeprefix("Value error, "))
+    return "; ".join(faults)
