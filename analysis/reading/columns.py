@@ -1,0 +1,146 @@
+"""Find a table's columns by their roles, and read their values with errors that name the row."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import InputError
+from analysis.reading.files import list_files, plain_name, read_table
+from analysis.reading.platforms import unwrap
+from analysis.settings import SETTINGS_FILE, Settings
+
+Roles = Mapping[str, str]  # role: other names for its column, the likeliest first
+
+SHARED_ROLES = {
+    "rater": "workerid prolificpid participant annotator judge worker evaluator subject user responseid",
+    "question": "metric aspect criterion dimension",
+    "scenario": "speechevent",
+    "seconds": "worktimeinseconds durationinseconds",
+    "expected": "correctanswer",
+}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass
+class Sheet:
+    path: Path
+    table: pd.DataFrame  # the columns that have a role, named by it
+    others: pd.DataFrame
+    not_answers: set[str]
+    notes: list[str]
+
+    def require(self, *roles: str) -> None:
+        for role in roles:
+            if role not in self.table:
+                names = ", ".join([*self.table.columns, *filter(None, self.others.columns)][:40])
+                raise InputError(
+                    f"{self.path}: no {role} column among {names}. Name it with --column {role}=NAME."
+                )
+
+
+def read_sheets(
+    paths: Sequence[str | Path], stem: str, roles: Roles, columns: Mapping[str, str], encoding: str
+) -> Iterator[Sheet]:
+    if unknown := columns.keys() - roles.keys():
+        raise InputError(f"{min(unknown)!r} is no role for a column. The roles are {', '.join(roles)}.")
+    names = {
+        role: [plain_name(columns[role])] if role in columns else _spellings(role, others)
+        for role, others in roles.items()
+    }
+    known = {name for spellings in names.values() for name in spellings}
+    for path in list_files(paths, stem):
+        table, not_answers, notes = unwrap(read_table(path, known, stem, encoding))
+        table = table.set_axis(
+            pd.MultiIndex.from_product([[str(path)], table.index], names=["file", "row"]), axis=0
+        )
+        plain = [plain_name(name) for name in table.columns]
+        found: dict[str, int] = {}
+        for role in sorted(names, key=lambda role: role not in columns):
+            free = [name for name in names[role] if name in plain and plain.index(name) not in found.values()]
+            if free and plain.count(free[0]) > 1:
+                raise InputError(f"{path}: two columns are called {table.columns[plain.index(free[0])]!r}.")
+            if free:
+                found[role] = plain.index(free[0])
+            elif role in columns:
+                raise InputError(f"{path}: no column {columns[role]!r} among {', '.join(table.columns)}.")
+        others = table.iloc[:, [i for i in range(len(plain)) if i not in found.values()]]
+        named = table.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+        yield Sheet(path, named, others, not_answers, notes)
+
+
+def _spellings(role: str, others: str) -> list[str]:
+    names = [plain_name(role), *others.split()]
+    return [start + name + end for name in names for start in ("", "input") for end in ("", "id", "name")]
+
+
+def settings_beside(paths: Sequence[str | Path]) -> Settings:
+    """The settings of the first path that is an export bundle, else the defaults."""
+    bundles = [path for path in paths if (Path(path) / SETTINGS_FILE).is_file()]
+    return Settings.load(bundles[0]) if bundles else Settings()
+
+
+def place(table: pd.DataFrame | pd.Series, rows: np.ndarray | pd.Series) -> str:
+    """Where the first of the marked rows came from."""
+    label = table.index[int(np.argmax(np.asarray(rows)))]
+    return f"{label[0]}, row {label[1]}" if table.index.names == ["file", "row"] else f"Row {label}"
+
+
+def parse_number(text: str, labels: Mapping[str, float]) -> float | None:
+    """NaN for a missing answer, None for an unreadable one. `labels` has case-folded keys."""
+    text = text.casefold()
+    if text in labels or text in TRUTH:
+        return labels[text] if text in labels else TRUTH[text]
+    if text in MISSING:
+        return np.nan
+    text = text.replace("−", "-").removeprefix("'")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def numbers(texts: pd.Series, what: str, labels: Mapping[str, float] | None = None) -> np.ndarray:
+    codes, values = pd.factorize(texts)
+    distinct = values.tolist()
+    worth = {label.strip().casefold(): value for label, value in (labels or {}).items()}
+    parsed = [parse_number(text, worth) for text in distinct]
+    if None in parsed:
+        bad = parsed.index(None)
+        hint = "" if labels is None else " Say what it is worth with --label, or use --nominal."
+        raise InputError(f"{place(texts, codes == bad)}: {what} {distinct[bad][:60]!r} is no number.{hint}")
+    commas = [text for text in distinct if "," in text and text.casefold() not in worth]
+    if commas and all(_THOUSANDS.fullmatch(text) for text in commas):
+        raise InputError(
+            f"{place(texts, texts == commas[0])}: the comma in {commas[0]} could mark decimals or thousands."
+            " Use a decimal point, or no separator."
+        )
+    return np.array(parsed, dtype=float)[codes]
+
+
+def require_values(table: pd.DataFrame, *columns: str) -> None:
+    for column in columns:
+        if (blank := table[column] == "").any():
+            raise InputError(f"{place(table, blank)}: the {column} is blank.")
+
+
+def refuse_duplicates(table: pd.DataFrame, key: list[str], what: str) -> None:
+    if (again := table.duplicated(key)).any():
+        row = table[again].iloc[0]
+        first = place(table, (table[key] == row[key]).all(axis=1))
+        named = ", ".join(f"{column} {row[column]!r}" for column in key if row[column])
+        raise InputError(f"{place(table, again)}: a duplicate of the {what} at {first} ({named}).")
+
+
+def lookalikes(names: pd.Series, what: str) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names.unique()):
+        groups.setdefault(" ".join(name.casefold().split()), []).append(repr(name))
+    return [
+        f"The {what}s {' and '.join(group)} differ only in case or spacing, and are kept apart."
+        for group in groups.values()
+        if len(group) > 1
+    ]
