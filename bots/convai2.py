@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bots import dialogue as seen
+
 SILENCE = "__SILENCE__"
 NUMBERED = re.compile(r"([0-9]{1,9}) (.*)", re.DOTALL)
 PERSONA = re.compile(r"\s*(your|partner['’]s)\s+persona\s*:(.*)", re.IGNORECASE | re.DOTALL)
@@ -28,6 +30,14 @@ class Dialogue:
     persona: list[str] = field(default_factory=list)
     partner_persona: list[str] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
+
+    def view(self) -> seen.Dialogue:
+        """The whole dialogue as a bot in the replier's place knows it."""
+        said = [
+            (own, text) for turn in self.turns for own, text in ((False, turn.message), (True, turn.reply))
+        ]
+        turns = tuple(seen.Turn(own, text) for own, text in said if text)
+        return seen.Dialogue(turns, tuple(self.persona), partner_persona=tuple(self.partner_persona))
 
 
 def read(path: Path | str) -> list[Dialogue]:

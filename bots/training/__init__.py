@@ -1,0 +1,1 @@
+"""Training of the PersonaChat models, and conditional training."""

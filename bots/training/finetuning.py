@@ -1,0 +1,128 @@
+"""Fine-tuning of a Hugging Face causal model, with or without controls.
+
+Only the top layers learn, so no gradient passes through the rest. At each position that predicts
+a token of a reply, the controls' embeddings are projected and added to those layers' inputs.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from bots.causal import CausalModel
+from bots.dialogue import BotError, Dialogue
+from bots.huggingface import HuggingFaceModel
+from bots.loading import load_network
+from bots.training.conditioning import ControlEmbeddings, Z
+from bots.training.corpus import replies
+from bots.training.settings import Settings
+
+MAX_TOKENS = 1024  # of one training sequence
+
+
+def _top_layers(network: nn.Module, count: int) -> nn.ModuleList:
+    return max((part for part in network.modules() if isinstance(part, nn.ModuleList)), key=len)[-count:]
+
+
+class Steering(nn.Module):
+    def __init__(self, settings: Settings, network: nn.Module) -> None:
+        super().__init__()
+        self.layers = list(_top_layers(network, settings.layers))  # a plain list: they are not saved here
+        self.controls = ControlEmbeddings(settings.controls)
+        shape = (len(self.layers), self.controls.width, network.config.get_text_config().hidden_size)
+        self.projections = nn.Parameter(torch.zeros(shape))
+
+    @contextmanager
+    def applied(self, z: Sequence[Z]) -> Iterator[None]:
+        """Steer the forward passes made inside. `z` has an entry for each position, row after row."""
+
+        def shift(offset: Tensor, _layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+            hidden, *rest = inputs
+            # Activations differ a hundredfold between models, so the offset is relative to them.
+            size = hidden.detach().abs().mean(-1, keepdim=True)
+            return hidden + size * offset.view_as(hidden).to(hidden.dtype), *rest
+
+        with ExitStack() as hooks:
+            if any(z):
+                for layer, offset in zip(self.layers, self.controls(z) @ self.projections, strict=True):
+                    hooks.enter_context(layer.register_forward_pre_hook(partial(shift, offset)))
+            yield
+
+
+class FineTuning(nn.Module):
+    def __init__(self, settings: Settings, name: str) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network, self.tokenizer = load_network(name)
+        if self.network.config.is_encoder_decoder:
+            raise BotError(f"{name} is an encoder-decoder model; only causal models can be fine-tuned")
+        self.format = HuggingFaceModel(self.network, self.tokenizer)
+        self.room = min(MAX_TOKENS, self.format.context)
+        self.steering = Steering(settings, self.network)
+        self.network.requires_grad_(False)
+        _top_layers(self.network, settings.layers).requires_grad_(True)
+
+    def _sequences(self, dialogue: Dialogue, z: Iterator[Z]) -> Iterator[tuple[list[int], dict[int, Z]]]:
+        """Tokens, and the buckets at each position that predicts a reply's token.
+
+        Replies share a sequence for as long as each prompt carries on from the reply before it.
+        """
+        tokens: list[int] = []
+        steered: dict[int, Z] = {}
+        for context, text in replies(self.settings.visible(dialogue)):
+            reply = [*self.format.tokens(text)[: self.room // 4], self.format.end_tokens[0]]
+            prompt = self.format.prompt(context, self.room - len(reply))
+            if prompt[: len(tokens)] != tokens:
+                yield tokens, steered
+                steered = {}
+            tokens = prompt + reply
+            steered |= dict.fromkeys(range(len(prompt) - 1, len(tokens) - 1), next(z))
+        yield tokens, steered
+
+    def forward(self, dialogues: Sequence[Dialogue], z: Sequence[Z]) -> tuple[Tensor, int]:
+        """The summed loss of the own turns, and the number of their tokens."""
+        buckets = iter(z)
+        rows, steered = zip(
+            *(one for dialogue in dialogues for one in self._sequences(dialogue, buckets)), strict=True
+        )
+        tokens = pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(self.network.device)
+        positions = range(tokens.shape[1] - 1)
+        scored = torch.tensor([[at in row for at in positions] for row in steered], device=tokens.device)
+        head = self.network.get_output_embeddings()
+        with (
+            self.steering.applied([row.get(at, {}) for row in steered for at in positions]),
+            head.register_forward_pre_hook(lambda _, inputs: inputs[0][scored]),
+        ):
+            logits = self.network(input_ids=tokens[:, :-1], use_cache=False).logits
+        return cross_entropy(logits, tokens[:, 1:][scored], reduction="sum"), len(logits)
+
+
+class SteeredModel(CausalModel):
+    """A fine-tuned model as the decoder drives it."""
+
+    def __init__(self, network: nn.Module, tokenizer: Any, settings: Settings, steering: Steering) -> None:
+        super().__init__(network, tokenizer)
+        self.settings, self.steering, self.trained_controls = settings, steering, settings.controls
+
+    def prompt(self, dialogue: Dialogue, room: int) -> list[int]:
+        return super().prompt(self.settings.visible(dialogue), room)
+
+    @contextmanager
+    def steered(self, settings: Sequence[Z | None]) -> Iterator[None]:
+        with self.steering.applied([z or {} for z in settings]):
+            yield
+
+
+def load_steered(
+    folder: Path, settings: Settings, weights: Mapping[str, Tensor], device: torch.device | str
+) -> SteeredModel:
+    network, tokenizer = load_network(str(folder))
+    steering = Steering(settings, network)
+    steering.load_state_dict(weights)
+    return SteeredModel(network.to(device), tokenizer, settings, steering.to(device))
