@@ -1,0 +1,1 @@
+"""Live conversations: the lobby, rooms and bots' turns."""

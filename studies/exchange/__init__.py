@@ -1,0 +1,1 @@
+"""Studies and their data, in and out of files."""

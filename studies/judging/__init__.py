@@ -1,0 +1,1 @@
+"""Comparison and annotation studies: judging conversations that others held."""

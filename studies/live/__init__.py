@@ -1,0 +1,1 @@
+"""What a web process keeps running: sockets, notifications, commits and deadlines."""

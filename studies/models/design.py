@@ -1,0 +1,1 @@
+"""A study's frozen design and its amendments."""

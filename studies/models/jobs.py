@@ -1,0 +1,1 @@
+"""Fits and exports that run in the background."""

@@ -1,0 +1,1 @@
+"""What judges are shown in comparison and annotation studies."""

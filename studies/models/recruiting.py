@@ -1,0 +1,1 @@
+"""Recruitments and the ledger."""

@@ -1,0 +1,30 @@
+"""Serves participants' requests without the admin's sessions, cookies and thread hops."""
+
+from typing import Any
+
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.exception import convert_exception_to_response
+from django.http import HttpRequest, HttpResponse
+from django.middleware.security import SecurityMiddleware
+
+PREFIX = "/s/"
+
+# Any site may frame these pages, as recruiters and surveys do: there is no cookie for a frame to borrow.
+POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action {forms}; frame-ancestors *"
+
+
+class ParticipantHandler(ASGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware: list[Any] = []
+        self._template_response_middleware: list[Any] = []
+        self._exception_middleware: list[Any] = []
+        self._security = SecurityMiddleware(self._respond)
+        self._middleware_chain = convert_exception_to_response(self._respond)
+
+    async def _respond(self, request: HttpRequest) -> HttpResponse:
+        request.get_host()  # refuses a host that is not ours
+        response = self._security.process_request(request) or await self._get_response_async(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY.format(forms="'self'"))
+        response.headers["Referrer-Policy"] = "no-referrer"
+        response.headers["Cache-Control"] = "no-store"
+        return self._security.process_response(request, response)
