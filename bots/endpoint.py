@@ -21,7 +21,9 @@ OPENING = "(You start the conversation.)"
 class EndpointError(Exception):
     """No usable reply came. The text is for the researcher, never for a participant."""
 
-    def __init__(self, text: str, *, retry: bool, status: int | None = None, wait: float | None = None) -> None:
+    def __init__(
+        self, text: str, *, retry: bool, status: int | None = None, wait: float | None = None
+    ) -> None:
         super().__init__(text)
         self.retry, self.status, self.wait = retry, status, wait
 
@@ -70,7 +72,9 @@ class _Completion(BaseModel):
     controls: dict[str, Any] | None = None
 
 
-async def complete(session: aiohttp.ClientSession, endpoint: Endpoint, request: Request, seconds: float) -> Reply:
+async def complete(
+    session: aiohttp.ClientSession, endpoint: Endpoint, request: Request, seconds: float
+) -> Reply:
     """Try up to ATTEMPTS times within `seconds`, for as long as trying again can help."""
     if request.controls and not endpoint.applies_controls:
         raise EndpointError("This endpoint cannot apply decoding controls.", retry=False)
@@ -94,24 +98,35 @@ def _body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
         turns.insert(0, (False, OPENING))
     if request.prompt and endpoint.fold_system:
         turns.insert(0, (False, request.prompt))
-    messages = [{"role": "system", "content": request.prompt}] if request.prompt and not endpoint.fold_system else []
+    messages = (
+        [{"role": "system", "content": request.prompt}] if request.prompt and not endpoint.fold_system else []
+    )
     for own, text in turns:
         role = "assistant" if own else "user"
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += f"\n\n{text}"
         else:
             messages.append({"role": role, "content": text})
-    optional = {"temperature": request.temperature, endpoint.cap_field: request.max_tokens, "controls": request.controls, "persona": list(request.persona) if endpoint.applies_controls else None}
+    optional = {
+        "temperature": request.temperature,
+        endpoint.cap_field: request.max_tokens,
+        "controls": request.controls,
+        "persona": list(request.persona) if endpoint.applies_controls else None,
+    }
     given = {name: value for name, value in optional.items() if value is not None}
     return {**endpoint.extra_body, **given, "model": request.model, "messages": messages, "stream": False}
 
 
-async def _post(session: aiohttp.ClientSession, endpoint: Endpoint, body: dict[str, Any], timeout: float) -> _Completion:
+async def _post(
+    session: aiohttp.ClientSession, endpoint: Endpoint, body: dict[str, Any], timeout: float
+) -> _Completion:
     url = endpoint.url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
     headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     data = b""
     try:
-        async with session.post(url, json=body, headers=headers, allow_redirects=False, timeout=aiohttp.ClientTimeout(timeout)) as response:
+        async with session.post(
+            url, json=body, headers=headers, allow_redirects=False, timeout=aiohttp.ClientTimeout(timeout)
+        ) as response:
             async for chunk in response.content.iter_any():
                 data += chunk
                 if len(data) > MAX_RESPONSE_BYTES:
@@ -121,7 +136,9 @@ async def _post(session: aiohttp.ClientSession, endpoint: Endpoint, body: dict[s
     except ValueError:
         raise EndpointError("The endpoint's address or key is malformed.", retry=False) from None
     except aiohttp.ClientError as error:
-        raise EndpointError(f"The endpoint could not be reached ({type(error).__name__}).", retry=True) from None
+        raise EndpointError(
+            f"The endpoint could not be reached ({type(error).__name__}).", retry=True
+        ) from None
 
     status = response.status
     if status == 200:
@@ -132,7 +149,12 @@ async def _post(session: aiohttp.ClientSession, endpoint: Endpoint, body: dict[s
     if endpoint.key:
         detail = detail.replace(endpoint.key, "[key]")
     retry = (status in (200, 408, 409, 429) or status >= 500) and "insufficient_quota" not in detail
-    raise EndpointError(f"HTTP {status} without a reply: {detail[:500]}", retry=retry, status=status, wait=_wait(response.headers))
+    raise EndpointError(
+        f"HTTP {status} without a reply: {detail[:500]}",
+        retry=retry,
+        status=status,
+        wait=_wait(response.headers),
+    )
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:
@@ -153,7 +175,9 @@ def _reply(completion: _Completion, request: Request) -> Reply:
         raise EndpointError("The provider refused or filtered the reply.", retry=False)
     text = _without_reasoning((choice.message.content or "").replace("\0", ""))
     if not text and choice.finish_reason == "length":
-        raise EndpointError("The length cap was spent before any text came. Raise it, or turn reasoning off.", retry=False)
+        raise EndpointError(
+            "The length cap was spent before any text came. Raise it, or turn reasoning off.", retry=False
+        )
     if not text or choice.finish_reason in (None, "error", "abort"):
         raise EndpointError("The reply was empty or broke off.", retry=True)
     return Reply(text, (completion.model or request.model).replace("\0", "")[:300])

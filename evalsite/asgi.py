@@ -18,7 +18,7 @@ _participant_pages = ParticipantHandler()
 _sockets = AllowedHostsOriginValidator(ParticipantConsumer.as_asgi())
 
 
-async def _pages(scope: dict[str, Any], receive: Any, send: Any) -> None:
+async def _pages(scope: Any, receive: Any, send: Any) -> None:
     await (_participant_pages if scope["path"].startswith(PREFIX) else _site)(scope, receive, send)
 
 

@@ -15,7 +15,13 @@ def _counted(study: Study, simulated: bool) -> QuerySet[Conversation]:
 
 
 def _live_conditions(study: Study) -> list[Condition]:
-    return [condition for condition in study.conditions.select_related("endpoint").exclude(partner=Condition.Partner.IMPORTED) if condition.wanted]
+    return [
+        condition
+        for condition in study.conditions.select_related("endpoint").exclude(
+            partner=Condition.Partner.IMPORTED
+        )
+        if condition.wanted
+    ]
 
 
 def _seats_in(condition: Condition) -> int:
@@ -24,7 +30,11 @@ def _seats_in(condition: Condition) -> int:
 
 def free_seats(study: Study) -> int:
     taken = dict(_counted(study, False).values_list("condition").annotate(Count("pk")))
-    return sum(max(0, condition.wanted - taken.get(condition.pk, 0)) * _seats_in(condition) for condition in _live_conditions(study) if not condition.paused)
+    return sum(
+        max(0, condition.wanted - taken.get(condition.pk, 0)) * _seats_in(condition)
+        for condition in _live_conditions(study)
+        if not condition.paused
+    )
 
 
 class Tally:
@@ -41,12 +51,20 @@ class Tally:
         for condition, scenario, count in counted.values_list("condition", "scenario").annotate(Count("pk")):
             self.total[condition] += count
             self.by_scenario[condition, scenario] += count
-        positions = counted.filter(seats__participant__isnull=False).values_list("condition", "seats__position")
-        self.by_position = Counter({(condition, position): count for condition, position, count in positions.annotate(Count("pk"))})
-        earlier = Seat.objects.filter(participant__in=[participant.pk for participant in waiting if participant.completed])
+        positions = counted.filter(seats__participant__isnull=False).values_list(
+            "condition", "seats__position"
+        )
+        self.by_position = Counter(
+            {(condition, position): count for condition, position, count in positions.annotate(Count("pk"))}
+        )
+        earlier = Seat.objects.filter(
+            participant__in=[participant.pk for participant in waiting if participant.completed]
+        )
         self.met: Counter[tuple[int | None, int]] = Counter()
         self.played: Counter[tuple[int | None, int | None]] = Counter()
-        for participant, condition, scenario in earlier.values_list("participant", "conversation__condition", "conversation__scenario"):
+        for participant, condition, scenario in earlier.values_list(
+            "participant", "conversation__condition", "conversation__scenario"
+        ):
             self.met[participant, condition] += 1
             self.played[participant, scenario] += 1
 
@@ -65,7 +83,9 @@ class Tally:
             inconvenient = (condition.partner == Condition.Partner.HUMAN) != can_pair
             return self.met[participant.pk, condition.pk], load, inconvenient, rng.random()
 
-        return sorted((condition for condition in self.conditions if self.admits(participant, condition)), key=need)
+        return sorted(
+            (condition for condition in self.conditions if self.admits(participant, condition)), key=need
+        )
 
     def take(self, condition: Condition, people: list[Participant], rng: random.Random) -> Scenario | None:
         """Count a new conversation, and choose its scenario."""
@@ -77,6 +97,6 @@ class Tally:
 
         scenario = min(self.scenarios, key=need, default=None)
         self.total[condition.pk] += 1
-        self.by_scenario[condition.pk, scenario and scenario.pk] += 1
+        self.by_scenario[condition.pk, scenario.pk if scenario else None] += 1
         self.by_position.update((condition.pk, person.completed) for person in people)
         return scenario

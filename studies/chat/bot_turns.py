@@ -31,13 +31,22 @@ def claim(process: str, running: set[tuple[int, int]]) -> list[Turn]:
         return []
     Conversation.objects.filter(pk__in=ids).update(process=process)
     history = defaultdict(list)
-    for pk, side, raw, text in Message.objects.filter(conversation__in=ids).values_list("conversation", "side", "raw", "text"):
+    for pk, side, raw, text in Message.objects.filter(conversation__in=ids).values_list(
+        "conversation", "side", "raw", "text"
+    ):
         history[pk].append((side, raw, text))
     endpoints = {endpoint.name: endpoint for endpoint in Endpoint.objects.all()}
     turns, now = [], timezone.now()
     seats = Seat.objects.filter(conversation__in=ids, participant=None)
     for pk, bot_side, persona, digest, prompt, due_at, condition_id, served_model in seats.values_list(
-        "conversation", "side", "persona", "conversation__rules", "conversation__prompt", "conversation__due_at", "conversation__condition", "conversation__condition__served_model"
+        "conversation",
+        "side",
+        "persona",
+        "conversation__rules",
+        "conversation__prompt",
+        "conversation__due_at",
+        "conversation__condition",
+        "conversation__condition__served_model",
     ):
         rules = kept_rules(digest)
         assert rules.bot and due_at
@@ -47,12 +56,24 @@ def claim(process: str, running: set[tuple[int, int]]) -> list[Turn]:
         # An endpoint that was renamed or removed meanwhile fails like one that cannot be reached.
         address = client.Endpoint("") if name and name not in endpoints else address_of(endpoints.get(name))
         address = replace(address, extra_body=rules.bot["extra_body"])
-        turns.append(Turn(pk, len(said), condition_id, served_model, address, rules.request(prompt, persona, said), (due_at - now).total_seconds()))
+        turns.append(
+            Turn(
+                pk,
+                len(said),
+                condition_id,
+                served_model,
+                address,
+                rules.request(prompt, persona, said),
+                (due_at - now).total_seconds(),
+            )
+        )
     return turns
 
 
 def fail(turn: Turn, error: str) -> None:
-    still_pending = Conversation.objects.filter(pk=turn.conversation_id, length=turn.sequence, bot_to_reply=True)
+    still_pending = Conversation.objects.filter(
+        pk=turn.conversation_id, length=turn.sequence, bot_to_reply=True
+    )
     if conversation := still_pending.first():
         progress.lose_bot(conversation, error)
 

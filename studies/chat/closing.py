@@ -13,7 +13,9 @@ def close(conversation: Conversation, reason: Outcome, error: str = "") -> None:
     conversation.state = Conversation.State.RATING if finished else Conversation.State.ABANDONED
     conversation.end_reason, conversation.error, conversation.ended_at = reason, error, timezone.now()
     conversation.due_at, conversation.bot_to_reply, conversation.process = None, False, None
-    conversation.save(update_fields=["state", "end_reason", "error", "ended_at", "due_at", "bot_to_reply", "process"])
+    conversation.save(
+        update_fields=["state", "end_reason", "error", "ended_at", "due_at", "bot_to_reply", "process"]
+    )
     if conversation.simulated:
         return
     condition = Condition.objects.filter(pk=conversation.condition_id)
@@ -22,7 +24,7 @@ def close(conversation: Conversation, reason: Outcome, error: str = "") -> None:
     elif reason == Outcome.BOT_FAILED:
         condition.update(failures=F("failures") + 1)
         if condition.filter(paused=False, failures__gte=FAILURES_BEFORE_PAUSE).update(paused=True):
-            text = f"“{conversation.condition}” failed {FAILURES_BEFORE_PAUSE} times in a row and paused itself. {error}"
+            text = f"“{conversation.condition}” failed {FAILURES_BEFORE_PAUSE} times in a row and is paused."
             Notice.objects.create(study_id=conversation.study_id, text=text)
 
 

@@ -21,8 +21,14 @@ def occupied_studies() -> list[int]:
 
 def match(study_id: int) -> None:
     study, now = Study.objects.get(pk=study_id), timezone.now()
-    present = study.participants.filter(stage=Stage.LOBBY, process__isnull=False).order_by("stage_since", "pk")
-    ready = [participant for participant in present if _waited(participant, now) >= study.lobby_seconds * (1 + _rng(participant, "hold").random())]
+    present = study.participants.filter(stage=Stage.LOBBY, process__isnull=False).order_by(
+        "stage_since", "pk"
+    )
+    ready = [
+        participant
+        for participant in present
+        if _waited(participant, now) >= study.lobby_seconds * (1 + _rng(participant, "hold").random())
+    ]
     for simulated in (False, True):
         if waiting := [participant for participant in ready if participant.simulated == simulated]:
             _Pass(study, waiting, now).run()
@@ -49,13 +55,23 @@ class _Pass:
         self.seating.save()
 
     def _recent_human_waits(self) -> list[float]:
-        paired = [condition.pk for condition in self.tally.conditions if condition.partner == HUMAN and not condition.paused]
-        seats = Seat.objects.filter(conversation__condition__in=paired, conversation__simulated=self.tally.simulated)
+        paired = [
+            condition.pk
+            for condition in self.tally.conditions
+            if condition.partner == HUMAN and not condition.paused
+        ]
+        seats = Seat.objects.filter(
+            conversation__condition__in=paired, conversation__simulated=self.tally.simulated
+        )
         return list(seats.order_by("-conversation").values_list("waited_seconds", flat=True)[:20])
 
-    def _partner_for(self, participant: Participant, condition: Condition | None = None) -> Participant | None:
+    def _partner_for(
+        self, participant: Participant, condition: Condition | None = None
+    ) -> Participant | None:
         for other in self.waiting:
-            if (condition is None or self.tally.admits(other, condition)) and not personas.alike(participant.persona, other.persona):
+            if (condition is None or self.tally.admits(other, condition)) and not personas.alike(
+                participant.persona, other.persona
+            ):
                 return other
         return None
 

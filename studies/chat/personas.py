@@ -25,7 +25,9 @@ def alike(first: str, second: str) -> bool:
     """Whether one may be the other reordered, shortened or lightly reworded."""
     (first_lines, first_words), (second_lines, second_words) = _traits(first), _traits(second)
     shared = len(first_words & second_words)
-    return bool(first_lines & second_lines) or shared > VARIANT_OVERLAP * min(len(first_words), len(second_words))
+    return bool(first_lines & second_lines) or shared > VARIANT_OVERLAP * min(
+        len(first_words), len(second_words)
+    )
 
 
 def deck(study: Study) -> list[str]:

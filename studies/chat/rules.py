@@ -31,14 +31,25 @@ class Rules:
     @classmethod
     def of(cls, study: Study, condition: Condition) -> "Rules":
         shared = {field.name: getattr(study, field.name) for field in fields(cls) if field.name != "bot"}
-        return cls(**shared, bot=_bot_settings(study, condition) if condition.partner == Condition.Partner.BOT else None)
+        return cls(
+            **shared,
+            bot=_bot_settings(study, condition) if condition.partner == Condition.Partner.BOT else None,
+        )
 
     def keep(self) -> str:
         return Snapshot.keep(asdict(self))
 
     def request(self, prompt: str, persona: str, turns: list[tuple[bool, str]]) -> client.Request:
         assert self.bot
-        return client.Request(self.bot["model"], turns, prompt, persona.splitlines(), self.bot["temperature"], self.bot["max_tokens"], self.bot["controls"])
+        return client.Request(
+            self.bot["model"],
+            turns,
+            prompt,
+            persona.splitlines(),
+            self.bot["temperature"],
+            self.bot["max_tokens"],
+            self.bot["controls"],
+        )
 
 
 @lru_cache(maxsize=1024)
@@ -62,7 +73,11 @@ def _bot_settings(study: Study, condition: Condition) -> dict[str, Any]:
 
 
 def fill_prompt(template: str, persona: str, brief: str, max_words: int) -> str:
-    values = {"persona": persona and f"This is who you are:\n{persona}", "scenario": brief, "max_words": str(max_words)}
+    values = {
+        "persona": persona and f"This is who you are:\n{persona}",
+        "scenario": brief,
+        "max_words": str(max_words),
+    }
     # One pass, so that braces in a persona, or JSON in the prompt, stay as they are.
     filled = re.sub(r"\{(persona|scenario|max_words)\}", lambda match: values[match[1]], template)
     return re.sub(r"\n{3,}", "\n\n", filled.replace("\r\n", "\n")).strip()
@@ -72,5 +87,10 @@ def address_of(endpoint: Endpoint | None) -> client.Endpoint:
     """How to reach an endpoint, or this site's own model server for None."""
     if endpoint is None:
         # A local model queues its work, so asking again after a short wait would only lose the place.
-        return client.Endpoint(settings.MODEL_SERVER_URL, settings.MODEL_SERVER_TOKEN, applies_controls=True, timeout_seconds=3600)
+        return client.Endpoint(
+            settings.MODEL_SERVER_URL,
+            settings.MODEL_SERVER_TOKEN,
+            applies_controls=True,
+            timeout_seconds=3600,
+        )
     return client.Endpoint(**{field.name: getattr(endpoint, field.name) for field in fields(client.Endpoint)})

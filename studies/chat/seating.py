@@ -25,14 +25,22 @@ class Seating:
     def deck(self) -> list[str]:
         return personas.deck(self.study)
 
-    def add(self, condition: Condition, scenario: Scenario | None, people: list[Participant], rng: random.Random) -> None:
+    def add(
+        self, condition: Condition, scenario: Scenario | None, people: list[Participant], rng: random.Random
+    ) -> None:
         """Seat one participant with a bot, or two with each other."""
         study, with_bot = self.study, len(people) == 1
         if condition.pk not in self.rules:
             self.rules[condition.pk] = Rules.of(study, condition).keep()
         conversation = Conversation(
-            study=study, condition=condition, scenario=scenario, simulated=people[0].simulated, rules_id=self.rules[condition.pk],
-            started_at=self.now, turn_since=self.now, due_at=self.now + timedelta(seconds=study.message_seconds),
+            study=study,
+            condition=condition,
+            scenario=scenario,
+            simulated=people[0].simulated,
+            rules_id=self.rules[condition.pk],
+            started_at=self.now,
+            turn_since=self.now,
+            due_at=self.now + timedelta(seconds=study.message_seconds),
         )
         # The lead is drawn by lot, since it would otherwise be whoever waited longest.
         seats = [self._seat_of(person) for person in rng.sample(people, len(people))]
@@ -41,7 +49,9 @@ class Seating:
         lead, partner = seats
         if scenario:
             lead.brief, partner.brief = scenario.lead_brief, scenario.partner_brief
-        lead.side = {Study.Opener.LEAD: 0, Study.Opener.PARTNER: 1}.get(Study.Opener(study.opener), rng.randrange(2))
+        lead.side = {Study.Opener.LEAD: 0, Study.Opener.PARTNER: 1}.get(
+            Study.Opener(study.opener), rng.randrange(2)
+        )
         partner.side = 1 - lead.side
         lead.evaluated, partner.evaluated = not with_bot, True
         for seat in seats:
@@ -49,14 +59,22 @@ class Seating:
             if seat.evaluated and seat.persona:
                 seat.distractor = personas.draw_unlike(self.deck, [lead.persona, partner.persona], rng)
         if with_bot:
-            conversation.prompt = fill_prompt(condition.prompt, partner.persona, partner.brief, study.max_words)
+            conversation.prompt = fill_prompt(
+                condition.prompt, partner.persona, partner.brief, study.max_words
+            )
             conversation.bot_to_reply = partner.side == 0
         self.conversations.append(conversation)
         self.seats += seats
 
     def _seat_of(self, person: Participant) -> Seat:
         waited = (self.now - (person.stage_since or self.now)).total_seconds()
-        return Seat(participant=person, occupied=True, persona=person.persona, position=person.completed, waited_seconds=waited)
+        return Seat(
+            participant=person,
+            occupied=True,
+            persona=person.persona,
+            position=person.completed,
+            waited_seconds=waited,
+        )
 
     def save(self) -> None:
         Conversation.objects.bulk_create(self.conversations)

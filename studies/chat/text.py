@@ -41,4 +41,9 @@ def normalise(text: str) -> str:
     """The capitals and spacing that See et al. (2019) gave every partner's messages. Line breaks stay."""
     text = regex.sub(r"(?<=\S)[^\S\n]+", " ", text.strip().lower())
     text = regex.sub(r"(?<=\S) (?=[.,?!])", "", text).replace(" ' ", "'")
-    return regex.sub(r"(?<=^|[.?!]\s+)\p{Ll}|(?<=^|\s)i(?=['’](m|ve|ll|d)\b|[\s,?!]|\.?$|\.\s)", lambda match: match[0].upper(), text, flags=regex.MULTILINE)
+    return regex.sub(
+        r"(?<=^|[.?!]\s+)\p{Ll}|(?<=^|\s)i(?=['’](m|ve|ll|d)\b|[\s,?!]|\.?$|\.\s)",
+        lambda match: match[0].upper(),
+        text,
+        flags=regex.MULTILINE,
+    )

@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 
 class BotDriver:
     def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+        )
         self._running: dict[tuple[int, int], asyncio.Task[None]] = {}
 
     async def start_pending_turns(self) -> None:
@@ -31,7 +33,11 @@ class BotDriver:
         try:
             await self._reply(turn)
         except Exception as error:  # the turn is still on record, and is claimed again
-            log.error("The bot's turn in conversation %d was not stored: %s", turn.conversation_id, type(error).__name__)
+            log.error(
+                "The bot's turn in conversation %d was not stored: %s",
+                turn.conversation_id,
+                type(error).__name__,
+            )
         finally:
             del self._running[turn.conversation_id, turn.sequence]
 
@@ -43,7 +49,15 @@ class BotDriver:
             log.warning("The bot failed in conversation %d (status %s)", turn.conversation_id, error.status)
             await recorder.run(bot_turns.fail, turn, str(error))
             return
-        draft = rooms.Draft(turn.conversation_id, turn.sequence % 2, turn.sequence, "bot", reply.text, reply.model, time.monotonic() - started)
+        draft = rooms.Draft(
+            turn.conversation_id,
+            turn.sequence % 2,
+            turn.sequence,
+            "bot",
+            reply.text,
+            reply.model,
+            time.monotonic() - started,
+        )
         with suppress(Refusal):  # the participant left meanwhile
             await recorder.run_together(rooms.post_messages, draft)
         if reply.model != turn.served_model:

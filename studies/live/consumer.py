@@ -88,12 +88,16 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
             await self._show(self.screen)
 
     def _act(self, participant_id: int, frame: frames.Submit) -> None:
-        actions.submit(presence.participant_at(participant_id, self.name), frame.step, frame.action, frame.fields)
+        actions.submit(
+            presence.participant_at(participant_id, self.name), frame.step, frame.action, frame.fields
+        )
 
     async def _say(self, frame: frames.Say, screen: screens.Screen) -> None:
         if screen.chat is None or frame.step != screen.step:
             raise Refusal("This conversation is over.")
-        draft = rooms.Draft(screen.chat.conversation_id, screen.chat.side, frame.sequence, frame.id, frame.text)
+        draft = rooms.Draft(
+            screen.chat.conversation_id, screen.chat.side, frame.sequence, frame.id, frame.text
+        )
         if not await recorder.run_together(rooms.post_messages, draft):
             await self._refresh()  # a resend: the screen shows that it is already stored
 
@@ -102,7 +106,9 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
 
     def catch_up(self, socket: str, step: int, length: int | None) -> None:
         screen = self.screen
-        if screen and (socket != self.name or step > screen.step or (screen.chat and (length or 0) > screen.chat.known)):
+        if screen and (
+            socket != self.name or step > screen.step or (screen.chat and (length or 0) > screen.chat.known)
+        ):
             self.notify(None)
 
     def drop(self) -> None:
@@ -112,7 +118,9 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
         assert self.screen
         participant_id = self.screen.participant_id
         async with self.sending:
-            await self._show(await recorder.run(lambda: screens.render(presence.participant_at(participant_id, self.name))))
+            await self._show(
+                await recorder.run(lambda: screens.render(presence.participant_at(participant_id, self.name)))
+            )
 
     async def _show(self, screen: screens.Screen) -> None:
         self.screen = screen
@@ -167,7 +175,11 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
                 await self._end("denied", str(refusal))
         except Exception as error:
             # A database's error text can quote the row, and so the chat.
-            log.error("Closing a socket after %s", type(error).__name__, exc_info=not isinstance(error, DatabaseError))
+            log.error(
+                "Closing a socket after %s",
+                type(error).__name__,
+                exc_info=not isinstance(error, DatabaseError),
+            )
             await self.close(TRY_AGAIN)
 
     async def _end(self, kind: str, text: str) -> None:

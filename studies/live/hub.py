@@ -13,7 +13,6 @@ from typing import Any, Protocol
 
 from django.db import transaction
 
-
 # A participant's id, with a message for them or None for "your screen has changed".
 Event = tuple[int, dict[str, Any] | None]
 _CHANNEL = "evalsite.events"
@@ -60,7 +59,10 @@ class Hub:
         """Exchange events with the other web processes through Redis, until its connection breaks."""
         from redis.asyncio import Redis
 
-        async with Redis.from_url(url, socket_timeout=None, socket_keepalive=True) as redis, redis.pubsub(ignore_subscribe_messages=True) as incoming:
+        async with (
+            Redis.from_url(url, socket_timeout=None, socket_keepalive=True) as redis,
+            redis.pubsub(ignore_subscribe_messages=True) as incoming,
+        ):
 
             async def publish(outgoing: asyncio.Queue[list[Event]]) -> None:
                 while True:

@@ -33,7 +33,9 @@ def disconnect(sockets: list[tuple[int, str]]) -> list[Any]:
 
 
 def participant_at(participant_id: int, socket: str) -> Participant:
-    participant = Participant.objects.filter(pk=participant_id, socket=socket).select_related("study").order_by()[:1]
+    participant = (
+        Participant.objects.filter(pk=participant_id, socket=socket).select_related("study").order_by()[:1]
+    )
     if not participant:
         raise OpenElsewhere
     return participant[0]

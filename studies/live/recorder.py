@@ -29,7 +29,7 @@ class _Call:
     answer: "asyncio.Future[Any]"
 
 
-def _call_each(calls: list[Callable[[], Any]]) -> list[Any]:
+def _call_each(calls: list[Any]) -> list[Any]:
     return [call() for call in calls]
 
 
@@ -63,7 +63,9 @@ class Recorder:
     async def run(self, function: Callable[..., Result], *args: Any) -> Result:
         return await self.run_together(_call_each, partial(function, *args))
 
-    async def run_together(self, many: Callable[[list[Item]], list[Result | Exception]], item: Item) -> Result:
+    async def run_together(
+        self, many: Callable[[list[Item]], list[Result | Exception]], item: Item
+    ) -> Result:
         """Pass `item` to `many` along with those of other callers. An exception in its place is raised."""
         call = _Call(many, item, asyncio.get_running_loop().create_future())
         self._waiting.append(call)

@@ -15,10 +15,10 @@ class Snapshot(models.Model):
     def __str__(self) -> str:
         return self.digest[:12]
 
-    @classmethod
-    def keep(cls, content: Any) -> str:
+    @staticmethod
+    def keep(content: Any) -> str:
         digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-        cls.objects.bulk_create([cls(digest=digest, content=content)], ignore_conflicts=True)
+        Snapshot.objects.bulk_create([Snapshot(digest=digest, content=content)], ignore_conflicts=True)
         return digest
 
     @staticmethod

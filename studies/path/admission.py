@@ -1,6 +1,6 @@
 """Letting people in. Nothing is stored, and no place is held, before a choice on the consent page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
@@ -24,7 +24,7 @@ class Application:
     consent_version: str
     address: str = ""
     simulated: bool = False
-    arrival: Arrival = Arrival()
+    arrival: Arrival = field(default_factory=Arrival)
 
 
 def _digest(purpose: str, text: str) -> str:
@@ -38,7 +38,11 @@ def consent_version(study: Study) -> str:
 def closed_reason(study: Study, simulated: bool) -> str | None:
     if simulated or study.status == Study.Status.OPEN:
         return None
-    return "This study has ended." if study.status == Study.Status.CLOSED else "This study is not open at the moment."
+    return (
+        "This study has ended."
+        if study.status == Study.Status.CLOSED
+        else "This study is not open at the moment."
+    )
 
 
 def admit(applications: list[Application]) -> list[Participant | Exception]:
@@ -86,9 +90,16 @@ class _Door:
         self.last_number += 1
         self.recent[address] += 1
         participant = Participant.objects.create(
-            study=study, number=self.last_number, key=key, simulated=application.simulated, address=address, joined_at=self.now,
+            study=study,
+            number=self.last_number,
+            key=key,
+            simulated=application.simulated,
+            address=address,
+            joined_at=self.now,
             consent_id=self.consent if application.consents else None,
-            worker_id=arrival.worker_id, submission_id=arrival.submission_id, recruiter=arrival.recruiter,
+            worker_id=arrival.worker_id,
+            submission_id=arrival.submission_id,
+            recruiter=arrival.recruiter,
         )
         if not application.consents:
             progress.finish(participant, Outcome.DECLINED)
@@ -104,10 +115,14 @@ class _Door:
         same = Q(key=key) | Q(worker_id=arrival.worker_id) if arrival.worker_id else Q(key=key)
         earlier = list(self.study.participants.filter(same))
         for participant in earlier:
-            if participant.key == key or (arrival.submission_id and participant.submission_id == arrival.submission_id):
+            if participant.key == key or (
+                arrival.submission_id and participant.submission_id == arrival.submission_id
+            ):
                 return participant
         if earlier:
-            raise Refusal("This id has already been used here. To go on, use the browser that you started in.")
+            raise Refusal(
+                "This id has already been used here. To go on, use the browser that you started in."
+            )
         return None
 
     def _check(self, application: Application, address: str) -> None:
@@ -116,7 +131,9 @@ class _Door:
         if application.consent_version != consent_version(self.study):
             raise Refusal("The consent text has changed. Please reload the page and read it again.")
         if address not in self.recent:
-            self.recent[address] = Participant.objects.filter(address=address, joined_at__gt=self.now - timedelta(hours=1), simulated=False).count()
+            self.recent[address] = Participant.objects.filter(
+                address=address, joined_at__gt=self.now - timedelta(hours=1), simulated=False
+            ).count()
         if application.simulated:
             return
         if self.recent[address] >= settings.NEW_PARTICIPANTS_PER_ADDRESS:

@@ -10,10 +10,15 @@ from django.middleware.security import SecurityMiddleware
 PREFIX = "/s/"
 
 # Any site may frame these pages, as recruiters and surveys do: there is no cookie for a frame to borrow.
-POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action {forms}; frame-ancestors *"
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors *"
+)
 
 
 class ParticipantHandler(ASGIHandler):
+    _get_response_async: Any
+
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware: list[Any] = []
         self._template_response_middleware: list[Any] = []
@@ -24,7 +29,7 @@ class ParticipantHandler(ASGIHandler):
     async def _respond(self, request: HttpRequest) -> HttpResponse:
         request.get_host()  # refuses a host that is not ours
         response = self._security.process_request(request) or await self._get_response_async(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY.format(forms="'self'"))
+        response.headers.setdefault("Content-Security-Policy", POLICY)
         response.headers["Referrer-Policy"] = "no-referrer"
         response.headers["Cache-Control"] = "no-store"
         return self._security.process_response(request, response)

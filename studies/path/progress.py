@@ -35,7 +35,9 @@ def hand_in(participant: Participant, sheet: Sheet, all_correct: bool) -> None:
     """Go on from a sheet whose answers are stored."""
     match sheet.questionnaire:
         case Questionnaire.CHECK if not all_correct:
-            if participant.sheets.filter(questionnaire=Questionnaire.CHECK).count() >= CHECK_TRIES or not _ask(participant, Questionnaire.CHECK):
+            if participant.sheets.filter(
+                questionnaire=Questionnaire.CHECK
+            ).count() >= CHECK_TRIES or not _ask(participant, Questionnaire.CHECK):
                 finish(participant, Outcome.SCREENED_OUT)
         case Questionnaire.CHECK:
             if not _ask(participant, Questionnaire.BEFORE):
@@ -95,7 +97,9 @@ def _all_said(conversation: Conversation) -> bool:
     return conversation.length == kept_rules(conversation.rules_id).total_messages
 
 
-def _end_chat(conversation: Conversation, reason: Outcome, leaver: Participant | None = None, error: str = "") -> None:
+def _end_chat(
+    conversation: Conversation, reason: Outcome, leaver: Participant | None = None, error: str = ""
+) -> None:
     # Somebody who leaves after the last message costs their partner nothing.
     whole = _all_said(conversation) and reason not in (Outcome.STOPPED, Outcome.REPORTED)
     closing.close(conversation, Outcome.FINISHED if whole else reason, error)
@@ -121,7 +125,11 @@ def _ask(participant: Participant, questionnaire: Questionnaire, about: Seat | N
 
 def _brief(participant: Participant) -> None:
     study = participant.study
-    persona = personas.deal(study, participant.number, participant.completed) if study.kind == Study.Kind.CHAT else ""
+    persona = (
+        personas.deal(study, participant.number, participant.completed)
+        if study.kind == Study.Kind.CHAT
+        else ""
+    )
     move(participant, Stage.BRIEFING, study.instructions_seconds, persona=persona)
 
 

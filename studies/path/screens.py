@@ -12,18 +12,30 @@ from studies.chat.rules import kept_rules
 from studies.models import Message, Outcome, Participant, Seat, Stage
 from studies.questionnaires import sheets
 
-_PARTNER_GONE = ("Your partner is no longer here", "The conversation could not go on. That is not your fault.")
+_PARTNER_GONE = (
+    "Your partner is no longer here",
+    "The conversation could not go on. That is not your fault.",
+)
 ENDINGS = {
     Outcome.FINISHED: ("Thank you!", "You have finished the study."),
     Outcome.DECLINED: ("You are not taking part", "Thank you for considering this study."),
-    Outcome.SCREENED_OUT: ("The study ends here", "Your answers did not meet this study's conditions for going on."),
+    Outcome.SCREENED_OUT: (
+        "The study ends here",
+        "Your answers did not meet this study's conditions for going on.",
+    ),
     Outcome.NO_PARTNER: ("No partner was free", "Thank you for waiting. That is not your fault."),
     Outcome.PARTNER_LEFT: _PARTNER_GONE,
     Outcome.BOT_FAILED: _PARTNER_GONE,  # the same words, or they would tell which partner it was
     Outcome.TIMED_OUT: ("Time ran out", "The time limit for that step passed, so your part has ended."),
     Outcome.LEFT: ("You have left the study", "Thank you for your time."),
-    Outcome.REPORTED: ("Thank you for your report", "The conversation has ended, and the researchers can read what you wrote."),
-    Outcome.STUDY_FULL: ("The study is full", "The last place was taken before you could start. That is not your fault."),
+    Outcome.REPORTED: (
+        "Thank you for your report",
+        "The conversation has ended, and the researchers can read what you wrote.",
+    ),
+    Outcome.STUDY_FULL: (
+        "The study is full",
+        "The last place was taken before you could start. That is not your fault.",
+    ),
     Outcome.STOPPED: ("The researchers ended this session", "Thank you for your time."),
 }
 
@@ -49,8 +61,17 @@ class Screen:
 
 def render(participant: Participant) -> Screen:
     now, study, stage = timezone.now(), participant.study, participant.stage
-    context: dict[str, Any] = {"study": study, "participant": participant, "number": min(participant.completed + 1, study.per_participant)}
-    frame = {"type": "screen", "step": participant.step, "stage": stage, "seconds": _seconds(participant.due_at, now)}
+    context: dict[str, Any] = {
+        "study": study,
+        "participant": participant,
+        "number": min(participant.completed + 1, study.per_participant),
+    }
+    frame = {
+        "type": "screen",
+        "step": participant.step,
+        "stage": stage,
+        "seconds": _seconds(participant.due_at, now),
+    }
     screen, template = Screen(participant.pk, participant.step, frame), stage
     if stage == Stage.CHAT:
         context |= _add_chat(screen, participant, now)
@@ -72,7 +93,12 @@ def _seconds(due_at: datetime | None, now: datetime) -> int | None:
 
 def _add_chat(screen: Screen, participant: Participant, now: datetime) -> dict[str, Any]:
     side, brief, conversation_id, digest, started_at, due_at = Seat.objects.values_list(
-        "side", "brief", "conversation", "conversation__rules", "conversation__started_at", "conversation__due_at"
+        "side",
+        "brief",
+        "conversation",
+        "conversation__rules",
+        "conversation__started_at",
+        "conversation__due_at",
     ).get(participant=participant, occupied=True)
     rules = kept_rules(digest)
     messages = list(Message.objects.filter(conversation=conversation_id))
@@ -81,7 +107,9 @@ def _add_chat(screen: Screen, participant: Participant, now: datetime) -> dict[s
         # Pacing holds the last message back, and the deadline that it set would give it away.
         held = delivery
         messages.pop()
-        due_at = ((messages and messages[-1].shown_at) or started_at) + timedelta(seconds=rules.message_seconds)
+        due_at = ((messages and messages[-1].shown_at) or started_at) + timedelta(
+            seconds=rules.message_seconds
+        )
     screen.chat = Chat(conversation_id, side, len(messages), known, held)
     screen.frame["seconds"] = _seconds(due_at, now)
     screen.frame["chat"] = {
@@ -91,4 +119,9 @@ def _add_chat(screen: Screen, participant: Participant, now: datetime) -> dict[s
         "max_words": rules.max_words,
         "messages": [rooms.view_of(message, side) for message in messages],
     }
-    return {"brief": brief, "most_words": text.MOST_WORDS.pattern, "fewest_words": text.FEWEST_WORDS.pattern, "max_characters": text.MAX_CHARACTERS}
+    return {
+        "brief": brief,
+        "most_words": text.MOST_WORDS.pattern,
+        "fewest_words": text.FEWEST_WORDS.pattern,
+        "max_characters": text.MAX_CHARACTERS,
+    }

@@ -38,7 +38,12 @@ async def take_part(request: HttpRequest, slug: str) -> HttpResponse:
         simulated = _is_rehearsal(request, study)
     except Refusal as refusal:
         return render(None, "participant/unavailable.html", {"reason": refusal}, status=404)
-    context = {"study": study, "simulated": simulated, "closed": admission.closed_reason(study, simulated), "version": admission.consent_version(study)}
+    context = {
+        "study": study,
+        "simulated": simulated,
+        "closed": admission.closed_reason(study, simulated),
+        "version": admission.consent_version(study),
+    }
     return render(None, "participant/page.html", context)
 
 
@@ -52,7 +57,15 @@ async def join(request: HttpRequest, slug: str) -> HttpResponse:
         study = await recorder.run_together(_find_studies, slug)
         simulated = _is_rehearsal(request, study)
         arrival = admission.Arrival() if simulated else await identify(study, request.GET)
-        application = admission.Application(study.pk, nonce, choice == "agree", version, request.META.get("REMOTE_ADDR", ""), simulated, arrival)
+        application = admission.Application(
+            study.pk,
+            nonce,
+            choice == "agree",
+            version,
+            request.META.get("REMOTE_ADDR", ""),
+            simulated,
+            arrival,
+        )
         participant = await recorder.run_together(admission.admit, application)
     except Refusal as refusal:
         return JsonResponse({"refused": str(refusal)}, status=403)

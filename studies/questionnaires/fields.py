@@ -36,12 +36,17 @@ class Field:
             forms.CharField(max_length=MAX_ANSWER_CHARACTERS).clean(value)
             return Option(values[0], None)
         if question.kind == Question.Kind.SLIDER:
-            return Option("", forms.IntegerField(min_value=question.low, max_value=question.high).clean(value))
+            return Option(
+                "", forms.IntegerField(min_value=question.low, max_value=question.high).clean(value)
+            )
         return self.options[forms.IntegerField(min_value=0, max_value=len(self.options) - 1).clean(value)]
 
 
 def fields_of(sheet: Sheet) -> list[Field]:
-    return [Field(f"q{index}", question, _options(question, sheet)) for index, question in enumerate(sheet.questions)]
+    return [
+        Field(f"q{index}", question, _options(question, sheet))
+        for index, question in enumerate(sheet.questions)
+    ]
 
 
 def _options(question: Question, sheet: Sheet) -> list[Option]:

@@ -11,13 +11,25 @@ from studies.models import Message, Participant, Question, Questionnaire, Rating
 from studies.questionnaires.fields import MAX_ANSWER_CHARACTERS, fields_of
 
 
-def hand_out(participant: Participant, questionnaire: Questionnaire, about: Seat | None = None) -> Sheet | None:
+def hand_out(
+    participant: Participant, questionnaire: Questionnaire, about: Seat | None = None
+) -> Sheet | None:
     """Open a sheet with the questions as they are worded now, or none if there is nothing to ask."""
     questions = Question.objects.filter(study=participant.study_id, questionnaire=questionnaire)
-    wording = [question.wording() for question in questions if question.kind != Question.Kind.PERSONA or (about and about.distractor)]
+    wording = [
+        question.wording()
+        for question in questions
+        if question.kind != Question.Kind.PERSONA or (about and about.distractor)
+    ]
     if not wording:
         return None
-    return Sheet.objects.create(participant=participant, questionnaire=questionnaire, wording_id=Snapshot.keep(wording), seat=about, opened_at=timezone.now())
+    return Sheet.objects.create(
+        participant=participant,
+        questionnaire=questionnaire,
+        wording_id=Snapshot.keep(wording),
+        seat=about,
+        opened_at=timezone.now(),
+    )
 
 
 def in_hand(participant: Participant) -> Sheet:
@@ -26,7 +38,11 @@ def in_hand(participant: Participant) -> Sheet:
 
 def context(sheet: Sheet) -> dict[str, Any]:
     """What the sheet's page shows."""
-    shown: dict[str, Any] = {"sheet": sheet, "fields": fields_of(sheet), "max_characters": MAX_ANSWER_CHARACTERS}
+    shown: dict[str, Any] = {
+        "sheet": sheet,
+        "fields": fields_of(sheet),
+        "max_characters": MAX_ANSWER_CHARACTERS,
+    }
     if sheet.seat:
         messages = Message.objects.filter(conversation=sheet.seat.conversation_id)
         shown["transcript"] = [rooms.view_of(message, 1 - sheet.seat.side) for message in messages]
@@ -45,7 +61,9 @@ def record_answers(sheet: Sheet, submitted: dict[str, list[str]]) -> bool:
             problems[field.name] = error.messages[0]
             continue
         if answer:
-            ratings.append(Rating(sheet=sheet, question=field.question.key, score=answer.score, text=answer.label))
+            ratings.append(
+                Rating(sheet=sheet, question=field.question.key, score=answer.score, text=answer.label)
+            )
         if field.question.correct is not None:
             all_correct &= answer is not None and answer.score == field.question.correct
     if problems:

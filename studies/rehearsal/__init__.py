@@ -1,0 +1,1 @@
+"""Simulated participants, who use a running site as a browser does."""
