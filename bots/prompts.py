@@ -13,7 +13,8 @@ from bots.dialogue import BotError, Dialogue, Turn
 INSTRUCTION = (
     "You are a person chatting with someone you have just met. Reply in one or two short, casual sentences."
 )
-OPENING = "Hi!"  # many chat templates insist that the user speaks first
+# Many chat templates insist that the user speaks first, and a bare "Hi!" gets "How can I help you?"
+OPENING = "Hi! Tell me something about yourself."
 
 
 def prompt_tokens(tokenizer: Any, dialogue: Dialogue, room: int) -> list[int]:
