@@ -56,10 +56,11 @@ class Search:
             )
         self.model, self.dialogue, self.controls = model, dialogue, controls
         self.lexicon = lexicon or default_lexicon()
-        self.width = controls.beam_width
+        self.width, self.weights = controls.beam_width, controls.weights
         if model not in _SPELLINGS:
             _SPELLINGS[model] = Spelling(model.pieces, model.end_tokens)
         self.spelling = _SPELLINGS[model]
+        self._scores = np.empty((self.width + 1, len(model.pieces)), np.float32)
         seed = hashlib.sha256(ascii((controls.seed, dialogue)).encode()).digest()
         self.random = np.random.default_rng(int.from_bytes(seed))
         self.reply: Reply | None = None
@@ -71,7 +72,7 @@ class Search:
         return [live.parent for live in self.beam], [live.tokens[-1] for live in self.beam]
 
     def _begin(self, block: float) -> None:
-        self.weighting = Weighting(self.controls.weights, self.dialogue, self.spelling, self.lexicon, block)
+        self.weighting = Weighting(self.weights, self.dialogue, self.spelling, self.lexicon, block)
         self.beam = [Hypothesis()]
         self.finished: list[Hypothesis] = []
         self.best_has_finished = False
@@ -80,7 +81,10 @@ class Search:
 
     def step(self, logits: torch.Tensor) -> None:
         log_probabilities = logits.float().log_softmax(-1).cpu().numpy()
-        scores, unfinished = self._score(log_probabilities)
+        scores, blocked = self._score(log_probabilities)
+        hopeful = self._hopeful(scores, blocked, log_probabilities)
+        for row, tokens in zip(scores, blocked, strict=True):
+            row[tokens] = -np.inf
         beam = []
         for rank, candidate in enumerate(self._best(scores, log_probabilities)):
             if not self._is_over(candidate):
@@ -88,10 +92,7 @@ class Search:
             elif rank < self.width:
                 self.finished.append(candidate)
                 self.best_has_finished |= rank == 0
-        if unfinished is not None:
-            hopeful = self._hopeful(unfinished, scores, log_probabilities)
-            beam = beam[: max(1, self.width - len(hopeful))] + hopeful
-        self.beam = beam
+        self.beam = beam = beam[: max(1, self.width - len(hopeful))] + hopeful
         if beam and not (self.best_has_finished and len(self.finished) >= min(BEST, self.width)):
             return
         if self.finished:
@@ -101,32 +102,36 @@ class Search:
         else:
             raise BotError("The model gave no token a probability; its weights may be damaged.")
 
-    def _score(self, log_probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Every (hypothesis, token)'s score, and the same with the new word's block lifted."""
-        controls, spelling = self.controls, self.spelling
-        so_far = np.array([[live.log_probability + live.charge.paid] for live in self.beam])
-        scores = log_probabilities + (so_far - so_far.max()).astype(np.float32)
-        scores[:, spelling.unwritten] = -np.inf
-        for row, live in zip(scores, self.beam, strict=True):
+    @property
+    def _offset(self) -> float:
+        """Taken off the matrix of scores, so that float32 keeps the digits that differ."""
+        return max(live.log_probability + live.charge.paid for live in self.beam)
+
+    def _score(self, log_probabilities: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Each hypothesis's score after each token, and the tokens whose block is not yet counted in it."""
+        controls, spelling, offset = self.controls, self.spelling, self._offset
+        scores, gains = self._scores[: len(self.beam)], np.zeros(len(spelling.joins), np.float32)
+        blocked = []
+        for row, chances, live in zip(scores, log_probabilities, self.beam, strict=True):
+            np.add(chances, live.log_probability + live.charge.paid - offset, out=row)
+            row[spelling.unwritten] = -np.inf
             if len(live.tokens) < controls.min_tokens or count_words(live.text) < controls.min_words:
                 row[spelling.ends] = -np.inf
             if live.charge.due:
-                np.add(row, live.charge.due, out=row, where=~spelling.joins)
-        if not controls.weights:
-            return scores, None
-        gains = np.empty_like(scores)
-        for row, live in zip(gains, self.beam, strict=True):
-            self.weighting.gains(live.charge, out=row)
-        blocked = gains == -np.inf
-        gains += scores
-        return gains, np.where(blocked, scores, gains) if spelling.adding and blocked.any() else None
+                row += spelling.on_closing(live.charge.due)
+            if self.weights:
+                self.weighting.gains(live.charge, out=gains)
+            blocked.append(np.flatnonzero(gains == -np.inf))
+            gains[blocked[-1]] = 0
+            row += gains
+        return scores, blocked
 
     def _best(self, scores: np.ndarray, log_probabilities: np.ndarray) -> list[Hypothesis]:
         """The best candidates in order, down to a full beam of unfinished ones.
 
         The matrix sees only a token's first word, so each candidate is scored again from its text.
         """
-        offset = max(live.log_probability + live.charge.paid for live in self.beam)
+        offset = self._offset
         best: list[tuple[float, Hypothesis]] = []
         bar = -math.inf
         for key, row, token in self._ranked(scores):
@@ -144,15 +149,19 @@ class Search:
         return [candidate for _, candidate in best]
 
     def _hopeful(
-        self, unblocked: np.ndarray, scores: np.ndarray, log_probabilities: np.ndarray
+        self, scores: np.ndarray, blocked: list[np.ndarray], log_probabilities: np.ndarray
     ) -> list[Hypothesis]:
         """Candidates that stop on a blocked word which the next token may lengthen: "cat" for "catalog".
 
         They get a fifth of the beam at most, and never its last place, as most lead nowhere.
         """
-        wanted = islice(self._ranked(unblocked), self.width)
-        blocked = (self._extend(r, t, log_probabilities) for _, r, t in wanted if scores[r, t] == -np.inf)
-        hopeful = (one for one in blocked if one.charge.paid > -math.inf and not self._is_over(one))
+        if not self.spelling.adding or not any(map(len, blocked)):
+            return []
+        wanted = islice(self._ranked(scores), self.width)
+        stopped = (
+            self._extend(row, token, log_probabilities) for _, row, token in wanted if token in blocked[row]
+        )
+        hopeful = (one for one in stopped if one.charge.paid > -math.inf and not self._is_over(one))
         return list(islice(hopeful, max(1, self.width // 5)))
 
     def _ranked(self, scores: np.ndarray) -> Iterator[tuple[float, int, int]]:
@@ -170,7 +179,7 @@ class Search:
             return parent._replace(log_probability=log_probability, ended=True)
         tokens = (*parent.tokens, token)
         text = self.model.text(tokens)
-        charge = self.weighting.charge(text) if self.controls.weights else Charge()
+        charge = self.weighting.charge(text) if self.weights else Charge()
         return Hypothesis(row, tokens, text, log_probability, charge)
 
     def _is_over(self, candidate: Hypothesis) -> bool:

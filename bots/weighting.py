@@ -41,6 +41,12 @@ class Spelling:
             if suffix := _SUFFIX.match(piece):
                 self.adding.setdefault(suffix[0], []).append(token)
                 self.joins[token] = True
+        self._closes = (~self.joins).astype(np.float32)
+        self._never_closes = np.where(self.joins, np.float32(0), -np.inf)
+
+    def on_closing(self, value: float) -> np.ndarray:
+        """`value` for each token that would end the open word, and 0 for the others."""
+        return self._never_closes if value == -math.inf else value * self._closes
 
 
 class Charge(NamedTuple):
@@ -77,7 +83,7 @@ class Weighting:
         tokens, values = _by_token(self._fixed.items(), spelling.starting)
         self._fixed_starts[tokens] = values
         self._fixed_unjoined = np.where(spelling.joins, np.float32(0), self._fixed_starts)
-        self._fixed_suffixes: dict[str, tuple[list[int], list[float]]] = {}
+        self._fixed_suffixes: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self._after: dict[tuple[str, ...], dict[str, float]] = {}
         self._totals: dict[tuple[str, ...], float] = {(): 0.0}
 
@@ -100,7 +106,7 @@ class Weighting:
         out[tokens] += values
         if not stem:
             return
-        out[[token for token in tokens if spelling.joins[token]]] = 0
+        out[tokens[spelling.joins[tokens]]] = 0
         if stem not in self._fixed_suffixes:
             known = self._fixed_words
             longer = known[bisect_left(known, stem) : bisect_left(known, stem + "\U0010ffff")]
@@ -111,7 +117,7 @@ class Weighting:
         ):
             out[tokens] += values
 
-    def _by_suffix(self, stem: str, values: Mapping[str, float]) -> tuple[list[int], list[float]]:
+    def _by_suffix(self, stem: str, values: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
         suffixes = ((word[len(stem) :], value) for word, value in values.items() if word.startswith(stem))
         return _by_token(suffixes, self.spelling.adding)
 
@@ -144,6 +150,6 @@ class Weighting:
 
 def _by_token(
     values: Iterable[tuple[str, float]], index: Mapping[str, list[int]]
-) -> tuple[list[int], list[float]]:
+) -> tuple[np.ndarray, np.ndarray]:
     pairs = [(token, value) for text, value in values for token in index.get(text, ())]
-    return [token for token, _ in pairs], [value for _, value in pairs]
+    return np.array([token for token, _ in pairs], int), np.array([value for _, value in pairs], np.float32)
