@@ -41,7 +41,7 @@ def validation_dialogues(count: int, seed: int = 0) -> list[convai2.Dialogue]:
 
 def views(dialogue: convai2.Dialogue) -> list[Dialogue]:
     """What the replier knew before each of its turns."""
-    turns = tuple(offline.answer(dialogue))
+    turns = dialogue.view().turns
     return [Dialogue(turns[:at], tuple(dialogue.persona)) for at, turn in enumerate(turns) if turn.own]
 
 

@@ -62,9 +62,6 @@ class CausalModel(HuggingFaceModel):
             token for token, piece in enumerate(self.pieces) if "\n" in piece
         ]  # a transcript's line
 
-    def tokens(self, text: str) -> list[int]:
-        return super().tokens(text if self.tokenizer.chat_template else f" {text}")
-
     @cached_property
     def tree_reach(self) -> float:
         """The longest sequence that a tree computes as the network would; 0 if it computes none so."""

@@ -16,10 +16,11 @@ from pydantic import ValidationError
 
 from bots import convai2, offline
 from bots.controls import Controls, describe
-from bots.dialogue import BotError, Dialogue, Turn
+from bots.dialogue import BotError, Dialogue, Generator, Turn
 from bots.presets import PRESETS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_PRESET = "repetition-controlled"
 TRAINING_COMMANDS = ("fetch", "train")
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -47,6 +48,8 @@ class Commands(click.Group):
 @click.group(cls=Commands)
 def bots() -> None:
     """Chat with, serve, measure and train models."""
+    # By default torch's threads spin so long that sharing a core with the site makes a reply twice as slow.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def _options(*options: Callable) -> Callable:
@@ -83,7 +86,9 @@ word_options = _options(
     _file_option("plugin", _run_plugins, "A Python file that defines features of your own.", multiple=True),
 )
 control_options = _options(
-    click.option("--preset", default="repetition-controlled", show_default=True, help="See `bots presets`."),
+    click.option(
+        "--preset", help=f"See `bots presets`.  [default: {DEFAULT_PRESET}; none for a ranking model]"
+    ),
     click.option("--set", "changes", multiple=True, metavar="CONTROL=VALUE", help="Change one control."),
     word_options,
 )
@@ -92,7 +97,8 @@ model_option = click.option(
 )
 
 
-def _controls(preset: str, changes: Sequence[str]) -> Controls:
+def _controls(preset: str | None, changes: Sequence[str]) -> Controls:
+    preset = preset or DEFAULT_PRESET
     if preset not in PRESETS:
         raise BotError(f"There is no preset {preset!r}; `evalsite bots presets` lists them.")
     fields = PRESETS[preset].controls.model_dump()
@@ -106,13 +112,18 @@ def _controls(preset: str, changes: Sequence[str]) -> Controls:
 
 
 @contextmanager
-def _bot(name: str, controls: Controls) -> Iterator[tuple[Any, offline.Bot]]:
+def _bot(
+    name: str, preset: str | None, changes: Sequence[str]
+) -> Iterator[tuple[Any, Controls, offline.Bot]]:
+    controls = _controls(preset, changes)
     from bots.engine import Engine
     from bots.loading import load
 
     model = load(name)
+    if not preset and not isinstance(model, Generator):
+        controls = _controls("beam", changes)
     with Engine() as engine:
-        yield model, lambda dialogue: engine.submit(model, dialogue, controls).result().text
+        yield model, controls, engine.bot(model, controls)
 
 
 @bots.command()
@@ -129,9 +140,9 @@ def presets() -> None:
 @model_option
 @click.option("--persona", multiple=True, help="A sentence of the bot's persona.")
 @control_options
-def chat(model: str, persona: tuple[str, ...], preset: str, changes: Sequence[str]) -> None:
+def chat(model: str, persona: tuple[str, ...], preset: str | None, changes: Sequence[str]) -> None:
     """Talk to a configuration in the terminal."""
-    with _bot(model, _controls(preset, changes)) as (_, bot):
+    with _bot(model, preset, changes) as (_, _, bot):
         click.echo("Type a message, or an empty line to let the bot open. Ctrl-D ends the chat.", err=True)
         turns: tuple[Turn, ...] = ()
         with suppress(EOFError):
@@ -149,7 +160,7 @@ def chat(model: str, persona: tuple[str, ...], preset: str, changes: Sequence[st
 @model_option
 @click.option("--conversations", type=click.IntRange(1), default=10, show_default=True)
 @click.option("--turns", type=click.IntRange(1), default=6, show_default=True, help="For each side.")
-@click.option("--name", help="The system's name in the output.  [default: the preset's]")
+@click.option("--name", help="The system's name in the output.  [default: model and preset]")
 @click.option("--seed", default=0, show_default=True, help="Draws the personas.")
 @click.option("--out", type=click.File("x", "utf-8", lazy=True), default="-", help="A new JSONL file.")
 @control_options
@@ -161,11 +172,10 @@ def selfchat(
     name: str | None,
     seed: int,
     out: TextIO,
-    preset: str,
+    preset: str | None,
     changes: Sequence[str],
 ) -> None:
     """Write a bot's chats with itself, in the personas of a ConvAI2 file."""
-    controls = _controls(preset, changes)
     cast = sorted({tuple(sorted(dialogue.persona)) for dialogue in convai2.read(personas)} - {()})
     if len(cast) < 2:
         raise BotError(f"{personas} holds fewer than two personas.")
@@ -177,8 +187,8 @@ def selfchat(
         divmod(draw, len(cast) - 1) for draw in random.Random(seed).sample(range(possible), conversations)
     )
     pairs = [(cast[first], cast[second + (second >= first)]) for first, second in draws]
-    about = {"system": name or " ".join([preset, *changes]), "model": model}
-    with _bot(model, controls) as (_, bot):
+    about = {"system": name or " ".join(filter(None, [Path(model).name, preset, *changes])), "model": model}
+    with _bot(model, preset, changes) as (_, controls, bot):
         out.flush()  # opens the file, so that a bad path is reported before the long work
         chats = offline.side_by_side(lambda pair: offline.self_chat(bot, pair, turns), pairs)
         for pair, said in zip(pairs, chats, strict=True):
@@ -196,24 +206,21 @@ def selfchat(
 )
 @click.option("--scores/--no-scores", default=True, help="Add a model's perplexity, F1 and hits@1.")
 @control_options
-@click.pass_context
 def measure(
-    ctx: click.Context,
     file: Path,
     model: str | None,
     dialogues: int | None,
     seed: int,
     replies: TextIO | None,
     scores: bool,
-    preset: str,
+    preset: str | None,
     changes: Sequence[str],
 ) -> None:
     """Print the paper's automatic metrics for a ConvAI2 file."""
     from bots import metrics
     from bots.lexicon import default_lexicon
 
-    controls = _controls(preset, changes)
-    if not model and (changes or ctx.get_parameter_source("preset") != click.core.ParameterSource.DEFAULT):
+    if not model and (preset or changes):
         raise BotError("--preset and --set apply to a model; name one with --model.")
     if not (chosen := offline.sample([one for one in convai2.read(file) if one.turns], dialogues, seed)):
         raise BotError(f"{file} holds personas but no replies.")
@@ -221,10 +228,10 @@ def measure(
     if replies:
         replies.flush()
     if model:
-        with _bot(model, controls) as (loaded, bot):
+        with _bot(model, preset, changes) as (loaded, controls, bot):
             conversations = list(offline.side_by_side(lambda one: offline.answer(one, bot), chosen))
     else:
-        conversations = [offline.answer(one) for one in chosen]
+        conversations = [one.view().turns for one in chosen]
     if replies:
         replies.writelines(
             f"{json.dumps(offline.messages(turns), ensure_ascii=False)}\n" for turns in conversations

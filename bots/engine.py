@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ class Engine:
     def __init__(self, lexicon: Lexicon | None = None) -> None:
         self.lexicon = lexicon
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()
+        self._door, self._closed = threading.Lock(), False
         self._thread = threading.Thread(target=self._run, name="decoder", daemon=True)
         self._thread.start()
 
@@ -48,14 +50,22 @@ class Engine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._arrivals.put(None)
+        with self._door:
+            self._closed = True
+            self._arrivals.put(None)
         self._thread.join()
 
     def submit(self, model: Generator | Ranker, dialogue: Dialogue, controls: Controls) -> Future[Reply]:
         """Cancelling the future drops the work at its next step."""
         job = Job(model, dialogue, controls)
-        self._arrivals.put(job)
+        with self._door:
+            if self._closed:
+                job.future.cancel()
+            self._arrivals.put(job)
         return job.future
+
+    def bot(self, model: Generator | Ranker, controls: Controls) -> Callable[[Dialogue], str]:
+        return lambda dialogue: self.submit(model, dialogue, controls).result().text
 
     @torch.inference_mode()
     def _run(self) -> None:

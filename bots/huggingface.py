@@ -45,7 +45,8 @@ class HuggingFaceModel:
 
     def tokens(self, text: str) -> list[int]:
         """The tokens of `text` as a reply, without the end token."""
-        return self.tokenizer(text, add_special_tokens=False).input_ids
+        follows_a_colon = not (self.tokenizer.chat_template or self.network.config.is_encoder_decoder)
+        return self.tokenizer(" " * follows_a_colon + text, add_special_tokens=False).input_ids
 
     def prompt(self, dialogue: Dialogue, room: int) -> list[int]:
         return prompt_tokens(self.tokenizer, dialogue, room)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -22,7 +23,7 @@ def load(name: str) -> Generator | Ranker:
     """A Hugging Face model, or a folder that `evalsite bots train` wrote, on the best device."""
     device = best_device()
     if Path(name, "evalsite.json").expanduser().is_file():
-        return resolve_name("bots.training:load")(Path(name).expanduser(), device)
+        return resolve_name("bots.training.folder:load")(Path(name).expanduser(), device)
     # Without hardware for it, a processor is several times slower in bfloat16.
     network, tokenizer = load_network(name, torch.float32 if device.type == "cpu" else "auto")
     kind = EncoderDecoderModel if network.config.is_encoder_decoder else CausalModel
@@ -34,6 +35,8 @@ def load(name: str) -> Generator | Ranker:
 
 def load_network(name: str, dtype: torch.dtype | str = torch.float32) -> tuple[Any, Any]:
     source = str(Path(name).expanduser()) if name.startswith("~") else name
+    if name.startswith(("/", ".", "~")) and not Path(source).is_dir():
+        raise BotError(f"Cannot load the model {name}: there is no such folder.")
     try:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -42,9 +45,17 @@ def load_network(name: str, dtype: torch.dtype | str = torch.float32) -> tuple[A
             if config.is_encoder_decoder
             else transformers.AutoModelForCausalLM
         )
-        network, report = kind.from_pretrained(
-            source, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-        )
+        # `use_safetensors` alone still lets a model's files name a pickle, and its config an attention
+        # kernel to download and run.
+        with patch("torch.load", side_effect=ValueError("its weights are a pickle")):
+            network, report = kind.from_pretrained(
+                source,
+                dtype=dtype,
+                trust_remote_code=False,
+                use_safetensors=True,
+                attn_implementation=None,
+                output_loading_info=True,
+            )
     except Exception as error:  # the hub, the tokenizers and safetensors each have their own
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")
         raise BotError(

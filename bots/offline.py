@@ -13,15 +13,15 @@ Item = TypeVar("Item")
 AT_ONCE = 16  # conversations, so that the engine has forward passes to share
 
 
-def answer(dialogue: convai2.Dialogue, bot: Bot | None = None) -> list[Turn]:
-    """The file's messages, each followed by the bot's reply, or without a bot by the file's own."""
+def answer(dialogue: convai2.Dialogue, bot: Bot) -> list[Turn]:
+    """The file's messages, each followed by the bot's reply."""
     turns: list[Turn] = []
     persona, partner_persona = tuple(dialogue.persona), tuple(dialogue.partner_persona)
     for exchange in dialogue.turns:
         if exchange.message:
             turns.append(Turn(False, exchange.message))
         view = Dialogue(tuple(turns), persona, partner_persona=partner_persona)
-        turns.append(Turn(True, bot(view) if bot else exchange.reply))
+        turns.append(Turn(True, bot(view)))
     return turns
 
 

@@ -18,7 +18,7 @@ OPENING = "Hi! Tell me something about yourself."
 
 
 def prompt_tokens(tokenizer: Any, dialogue: Dialogue, room: int) -> list[int]:
-    """At most `room` tokens. The oldest turns go first, then the start of the last; the persona stays."""
+    """At most `room` tokens. The oldest exchanges go, then the start of the last turn; the persona stays."""
     turns = dialogue.turns
 
     def encode(kept: tuple[Turn, ...]) -> list[int]:
@@ -31,7 +31,8 @@ def prompt_tokens(tokenizer: Any, dialogue: Dialogue, room: int) -> list[int]:
     if len(tokens := encode(turns)) <= room:
         return tokens
     own, last = turns[-1] if turns else (False, "")
-    fitted = shortened(len(turns), lambda count: turns[count:])
+    exchanges = [at for at, turn in enumerate(turns) if not turn.own]
+    fitted = shortened(len(exchanges), lambda count: turns[exchanges[count] :])
     if fitted := fitted or shortened(len(last), lambda count: (Turn(own, last[count:]),)):
         return fitted
     raise BotError("The persona and the reply do not fit in the model's context; shorten one of them.")

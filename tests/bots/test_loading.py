@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 
 from bots.controls import Controls
 from bots.dialogue import BotError, Dialogue, Turn
-from bots.loading import load
+from bots.loading import load, load_network
 from bots.prompts import prompt_tokens
 from bots.search import decode
 
@@ -17,12 +17,32 @@ STRICT = (
 )
 
 
-def test_pickled_weights_are_refused(make_folder):
+def configure(folder, **changes):
+    (folder / "config.json").write_text(
+        json.dumps(json.loads((folder / "config.json").read_text()) | changes)
+    )
+
+
+@pytest.mark.parametrize("named_by", ["default", "index", "config"])
+def test_pickled_weights_are_refused(make_folder, named_by):
     folder = Path(make_folder())
-    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    weights = load_file(folder / "model.safetensors")
     (folder / "model.safetensors").unlink()
+    name = "pytorch_model.bin" if named_by == "default" else "adapter_model.bin"
+    torch.save(weights, folder / name)
+    if named_by == "index":
+        index = {"metadata": {}, "weight_map": dict.fromkeys(weights, name)}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    elif named_by == "config":
+        configure(folder, transformers_weights=name)
     with pytest.raises(BotError, match="safetensors"):
         load(str(folder))
+
+
+def test_a_model_does_not_choose_its_attention_kernel(make_folder):
+    folder = Path(make_folder())
+    configure(folder, attn_implementation="eager")
+    assert load_network(str(folder))[0].config._attn_implementation == "sdpa"
 
 
 def test_a_models_own_code_is_never_run(make_folder):
@@ -52,7 +72,7 @@ def test_a_long_history_loses_its_oldest_turns_and_keeps_the_persona(make_tokeni
     tokens = prompt_tokens(tokenizer, Dialogue(turns, ("I like cats.",)), 200)
     text = tokenizer.decode(tokens)
     assert 170 < len(tokens) <= 200
-    assert all(part in text for part in ("I like cats.", "turn 98.", "turn 99."))
+    assert all(part in text for part in ("I like cats.", "turn 97.", "turn 98.", "turn 99."))
     assert "turn 1." not in text
 
     text = tokenizer.decode(
