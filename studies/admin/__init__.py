@@ -1,1 +1,7 @@
-"""The researcher's console."""
+"""The researcher's console. Each module here registers its own pages when it is imported."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for module in iter_modules(__path__):
+    import_module(f"{__name__}.{module.name}")

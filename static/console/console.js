@@ -1,0 +1,31 @@
+// <form data-confirm="…">, or a button of it, asks before it is sent.
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// <button data-print> prints the page.
+document.addEventListener("click", (event) => {
+  if (event.target.closest("[data-print]")) print();
+});
+
+// <div id="…" data-refresh="SECONDS"> is replaced by the same element of a fresh copy of the page,
+// for as long as that copy has the attribute. It waits while somebody works in it.
+async function refresh(id) {
+  const region = document.getElementById(id);
+  const busy = region.contains(document.activeElement) && document.activeElement.matches("input, select, textarea");
+  if (!document.hidden && !busy) {
+    const response = await fetch(location.href).catch(() => null);
+    const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page && page.getElementById(id);
+    if (fresh && !fresh.isEqualNode(region)) region.replaceWith(fresh);
+    document.getElementById(id).classList.toggle("stale", !fresh);
+  }
+  schedule(document.getElementById(id));
+}
+
+function schedule(region) {
+  if (region.dataset.refresh) setTimeout(refresh, 1000 * region.dataset.refresh, region.id);
+}
+
+document.addEventListener("DOMContentLoaded", () => document.querySelectorAll("[data-refresh]").forEach(schedule));

@@ -1,0 +1,1 @@
+"""Checking, launching and amending a study."""
