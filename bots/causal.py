@@ -72,15 +72,19 @@ class CausalModel(HuggingFaceModel):
         ):
             return 0
         network.set_attn_implementation(ATTENTION)
-        # Recurrent layers and some position schemes leak between branches, so try it.
-        branches = Branches(self, [5, 6], {})
-        branches.extend([0, 0], [7, 8])
-        found = branches.extend([1, 0], [9, 10])[1].float()
+        if set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
+            return 0
+        # Some networks drop the trees on the way to their attention, or place tokens by other means.
+        try:
+            branches = Branches(self, [5, 6], {})
+            branches.extend([0, 0], [7, 8])
+            found = branches.extend([1, 0], [9, 10])[1].float()
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
+            return 0
         with self.steered([None, {}, {}, {}]):
             expected = network(input_ids=self.tensor([[5, 6, 7, 10]])).logits[0, -1].float()
-        tolerance = 1e-4 if network.dtype == torch.float32 else 0.1
-        kinds = set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}
-        if kinds or (found - expected).norm() > tolerance * expected.norm():
+        tolerance = 1e-4 if network.dtype == torch.float32 else 0.03
+        if not (found - expected).norm() <= tolerance * expected.norm():
             return 0
         return getattr(config, "sliding_window", None) or math.inf
 

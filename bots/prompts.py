@@ -39,7 +39,8 @@ def prompt_tokens(tokenizer: Any, dialogue: Dialogue, room: int) -> list[int]:
 
 
 def _encode(tokenizer: Any, dialogue: Dialogue) -> list[int]:
-    markers = [token.content for token in tokenizer.added_tokens_decoder.values() if token.content.strip()]
+    added = tokenizer.added_tokens_decoder.values()
+    markers = [token.content for token in added if token.special or token.content.startswith("<")]
 
     def defused(text: str) -> str:
         """A participant who types a control token, such as <|im_end|>, has typed only text."""

@@ -14,7 +14,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 WORD = regex.compile(rf"{LETTER}+(?:'{LETTER}+)*|\S", regex.V1)
 _COUNTED = regex.compile(rf"[{_UNSPACED}]|{LETTER}[^\s{_UNSPACED}]*", regex.V1)
-_SENTENCE_END = regex.compile(
+SENTENCE_END = regex.compile(
     r"""(?<!\b(?:Mrs?|Ms|Dr|St|vs|[A-HJ-Z])|(?:^|\n|: )\d+)[.!?…]+["”')]*(?=\s|$)|[。！？]"""
 )
 _CLAUSE_END = regex.compile(r"(?=[,;:]\s|[,;:]$|\s[-–—]\s|[，；])")
@@ -44,7 +44,7 @@ def first_words(text: str, count: int | None) -> str:
 
 def whole_sentences(text: str) -> str:
     """The text up to the end of its last sentence; empty if none ends."""
-    return text[: max((end.end() for end in _SENTENCE_END.finditer(text)), default=0)]
+    return text[: max((end.end() for end in SENTENCE_END.finditer(text)), default=0)]
 
 
 def whole_clauses(text: str) -> str:
