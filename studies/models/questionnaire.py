@@ -18,12 +18,43 @@ class Questionnaire(models.TextChoices):
     AFTER = "after", "Once, at the end"
 
 
+# A comparison's answers, from left to right. A score below 0 favours the speaker on the left.
+PAIR_OPTIONS = {
+    "choice": {-1: "Speaker 1", 1: "Speaker 2"},
+    "tie": {-1: "Speaker 1", 0: "About the same", 1: "Speaker 2"},
+    "grades": {
+        -3: "Definitely Speaker 1",
+        -2: "Probably Speaker 1",
+        -1: "Slightly Speaker 1",
+        0: "About the same",
+        1: "Slightly Speaker 2",
+        2: "Probably Speaker 2",
+        3: "Definitely Speaker 2",
+    },
+}
+
+
 class Question(models.Model):
     class Kind(models.TextChoices):
         SCALE = "scale", "Ordered options"
         SLIDER = "slider", "Slider"
         TEXT = "text", "Free text"
         PERSONA = "persona", "Which persona was the partner's?"
+        CATEGORY = "category", "Unordered categories"
+        MARKS = "marks", "Tick the messages that apply"
+        CHOICE = "choice", "Comparison: forced choice"
+        TIE = "tie", "Comparison: choice or tie"
+        GRADES = "grades", "Comparison: 7 grades"
+
+    class Reason(models.TextChoices):
+        NONE = "", "Not asked for"
+        OPTIONAL = "optional"
+        REQUIRED = "required"
+
+    class When(models.TextChoices):
+        IMPERFECT = "imperfect", "If that one did not get its best score"
+        BEST = "best", "If that one got its best score"
+        SECOND = "second", "Always, as a second category beside that one"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="questions")
     questionnaire = models.CharField(
@@ -42,7 +73,8 @@ class Question(models.Model):
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.SCALE, help_text="How it is answered.")
     options = models.TextField(
         blank=True,
-        help_text="One a line, from the lowest score up. For a slider, the labels of its two ends.",
+        help_text="One a line, from the lowest score up. For a slider, the labels of its two ends. For a "
+        "comparison, from Speaker 1 to Speaker 2, or empty. A category may be “Name: its definition”.",
     )
     low = models.IntegerField(
         "lowest score", default=1, help_text="The score of the first option, or a slider's left end."
@@ -58,6 +90,25 @@ class Question(models.Model):
         help_text="Makes it a comprehension or attention item, which stays out of the score tables.",
     )
     required = models.BooleanField(default=True, help_text="It must be answered.")
+    per_message = models.BooleanField(
+        default=False, help_text="Ask it about each of the judged speaker's messages."
+    )
+    reason = models.CharField(
+        max_length=20, choices=Reason, blank=True, help_text="Ask why, in the participant's own words."
+    )
+    follows = models.SlugField(
+        max_length=100,
+        blank=True,
+        db_index=False,
+        help_text="For a follow-up, the key of an earlier question.",
+    )
+    follows_when = models.CharField(
+        "follow-up is asked",
+        max_length=20,
+        choices=When,
+        default=When.IMPERFECT,
+        help_text="Where it is not asked, each message that it is about gets the lowest score.",
+    )
 
     class Meta:
         ordering = ["order", "pk"]
@@ -77,7 +128,15 @@ class Question(models.Model):
             return self.low, self.low + len(self.labels) - 1
         if self.kind == self.Kind.SLIDER and self.high is not None:
             return self.low, self.high
-        return (0, 1) if self.kind == self.Kind.PERSONA else None
+        return (0, 1) if self.kind in (self.Kind.PERSONA, self.Kind.MARKS) else None
+
+    @property
+    def compares(self) -> bool:
+        return self.kind in PAIR_OPTIONS
+
+    @property
+    def about_messages(self) -> bool:
+        return self.per_message or self.kind == self.Kind.MARKS
 
     def wording(self) -> dict[str, Any]:
         """All that fixes an answer's meaning. `Question(**wording)` makes it a question again."""
@@ -89,12 +148,19 @@ class Question(models.Model):
     def clean(self) -> None:
         if self.low is None:
             return
-        if self.kind == self.Kind.SCALE and len(self.labels) < 2:
+        if self.kind in (self.Kind.SCALE, self.Kind.CATEGORY) and len(self.labels) < 2:
             raise ValidationError({"options": "Give at least two options, one a line."})
         if self.kind == self.Kind.SLIDER and (self.high is None or self.high <= self.low):
             raise ValidationError({"high": "A slider needs a highest score above its lowest."})
-        if self.kind == self.Kind.PERSONA and self.questionnaire != Questionnaire.RATING:
-            raise ValidationError({"questionnaire": "The persona question is asked about a conversation."})
+        if self.compares and len(self.labels) not in (0, count := len(PAIR_OPTIONS[self.kind])):
+            raise ValidationError({"options": f"Give {count} options, or none for the usual ones."})
+        whole = self.compares or self.kind == self.Kind.PERSONA
+        if (whole or self.about_messages) and self.questionnaire != Questionnaire.RATING:
+            raise ValidationError({"questionnaire": "This question can only be asked about a conversation."})
+        if self.per_message and (whole or self.kind == self.Kind.MARKS or self.correct is not None):
+            raise ValidationError({"per_message": "This question cannot be asked once for each message."})
+        if self.follows and (self.compares or self.follows == self.key):
+            raise ValidationError({"follows": "This question cannot follow that one."})
         if self.questionnaire == Questionnaire.CHECK and self.correct is None:
             raise ValidationError({"correct": "A comprehension question needs a correct score."})
         for name in ("best", "correct"):
@@ -115,7 +181,7 @@ class Sheet(models.Model):
         null=True,
         blank=True,
         related_name="sheets",
-        help_text="The speaker who is judged.",
+        help_text="The partner who is rated. A judge's sheet has a place instead.",
     )
     opened_at = models.DateTimeField(null=True, blank=True)
     submitted_at = models.DateTimeField(null=True, blank=True)
@@ -134,6 +200,7 @@ class Rating(models.Model):
     message = models.ForeignKey(Message, models.CASCADE, null=True, blank=True, related_name="ratings")
     score = models.FloatField(null=True, blank=True)
     text = models.TextField(blank=True, help_text="The option chosen, or what was written.")
+    reason = models.TextField(blank=True)
 
     class Meta:
         constraints = [
