@@ -42,6 +42,7 @@ class Outcome(models.TextChoices):
     FINISHED = "finished", "Finished"
     DECLINED = "declined", "Declined consent"
     SCREENED_OUT = "screened_out", "Screened out"
+    INELIGIBLE = "ineligible", "Took part before"
     NO_PARTNER = "no_partner", "No partner"
     PARTNER_LEFT = "partner_left", "Partner left"
     BOT_FAILED = "bot_failed", "Bot failed"
@@ -53,7 +54,13 @@ class Outcome(models.TextChoices):
 
 
 # The participant was not at fault in these, so their time is owed to them.
-PAYABLE = frozenset(Outcome) - {Outcome.DECLINED, Outcome.SCREENED_OUT, Outcome.TIMED_OUT, Outcome.LEFT}
+PAYABLE = frozenset(Outcome) - {
+    Outcome.DECLINED,
+    Outcome.SCREENED_OUT,
+    Outcome.INELIGIBLE,
+    Outcome.TIMED_OUT,
+    Outcome.LEFT,
+}
 
 
 class Participant(models.Model):
@@ -66,7 +73,9 @@ class Participant(models.Model):
     submission_id = models.CharField(
         max_length=200, blank=True, help_text="The recruiter's id for this piece of work."
     )
-    recruiter = models.JSONField(default=dict, blank=True, editable=False)  # what the way back needs
+    recruitment = models.ForeignKey(
+        "Recruitment", models.RESTRICT, null=True, blank=True, related_name="participants"
+    )
     address = models.CharField(
         max_length=32, blank=True, editable=False
     )  # a keyed hash, for the arrival limit
@@ -86,6 +95,7 @@ class Participant(models.Model):
 
     pastes = models.PositiveIntegerField(default=0)
     focus_losses = models.PositiveIntegerField(default=0)
+    outage_seconds = models.FloatField(default=0, help_text="How long the site was down while they were in.")
 
     joined_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True, blank=True)

@@ -99,7 +99,6 @@ class _Door:
             consent_id=self.consent if application.consents else None,
             worker_id=arrival.worker_id,
             submission_id=arrival.submission_id,
-            recruiter=arrival.recruiter,
         )
         if not application.consents:
             progress.finish(participant, Outcome.DECLINED)
