@@ -28,6 +28,8 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+ADDRESS_FILE = HOME / "address"  # where `serve` listens, for the commands that run beside it
+
 REDIS_URL = os.environ.get("REDIS_URL", "")
 MODEL_SERVER_URL = os.environ.get("EVALSITE_MODEL_URL", "")
 MODEL_SERVER_TOKEN = os.environ.get("EVALSITE_MODEL_TOKEN") or stored_secret("model-token", 32)

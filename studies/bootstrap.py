@@ -1,4 +1,4 @@
-"""Makes the site's database ready for a command that needs it."""
+"""What a command needs before it can work on the site."""
 
 import click
 
@@ -20,3 +20,18 @@ def open_database() -> None:
                 call_command("migrate", verbosity=0)
     except Error as error:
         raise click.ClickException(f"The database cannot be opened: {str(error).splitlines()[0]}") from error
+
+
+def running_site() -> str | None:
+    """The address at which this machine reaches the site, if it is being served."""
+    from django.conf import settings
+    from django.utils import timezone
+
+    from studies.live.clock import DEAD
+    from studies.models import WebProcess
+
+    if not WebProcess.objects.filter(seen_at__gt=timezone.now() - DEAD).exists():
+        return None
+    return settings.PUBLIC_URL or (
+        settings.ADDRESS_FILE.read_text() if settings.ADDRESS_FILE.exists() else None
+    )

@@ -7,10 +7,11 @@ from studies.models import Condition, Study
 from studies.questionnaires.presets import add_preset
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PRESETS = ("greedy", "beam", "repetition-controlled")
 
 
 @transaction.atomic
-def ensure_demo(model: str) -> Study:
+def ensure_demo(model: str | None) -> Study:
     settings = {
         "title": "Chat and tell us what you think",
         "status": Study.Status.OPEN,
@@ -23,7 +24,14 @@ def ensure_demo(model: str) -> Study:
     if created:
         add_preset(study)
         personas.add_personas(study, personas.built_in())
-        for preset in ("greedy", "beam", "repetition-controlled"):
-            study.conditions.create(name=preset, preset=preset, model=model)
+        for preset in PRESETS:
+            study.conditions.create(name=preset, preset=preset, model=MODEL)
         study.conditions.create(name="human", partner=Condition.Partner.HUMAN)
+    # Also without --model, so that a model that could not be had is not asked for again.
+    study.conditions.filter(name__in=PRESETS, endpoint=None, conversations=None).update(model=model or MODEL)
     return study
+
+
+def local_models(study: Study) -> list[str]:
+    local = study.conditions.filter(partner=Condition.Partner.BOT, endpoint=None)
+    return sorted(set(local.values_list("model", flat=True)))

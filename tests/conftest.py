@@ -28,7 +28,8 @@ def site(transactional_db):
 @pytest.fixture
 def bot():
     """A stand-in endpoint. Set `bot.reply` to change how it answers; `bot.requests` holds what it got."""
-    from tests.stand_in import Bot, serving
+    from studies.rehearsal.stand_in import serving
+    from tests.stand_in import Bot
 
     stand_in = Bot()
     with serving(stand_in.handle) as stand_in.url:

@@ -1,5 +1,6 @@
 """Seats the people who are ready and connected. The wait is the same whoever the partner will be."""
 
+import math
 import random
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from studies.models import Condition, Outcome, Participant, Seat, Stage, Study
 from studies.path import progress
 
 HUMAN = Condition.Partner.HUMAN
+REHEARSAL_PATIENCE = 10  # seconds that a simulated participant waits for another
 MAX_SEATINGS = 100  # in one pass, so that a rush of arrivals stalls no chat
 
 
@@ -46,6 +48,7 @@ class _Pass:
     def __init__(self, study: Study, waiting: list[Participant], now: datetime) -> None:
         self.study, self.waiting, self.now = study, waiting, now
         self.tally = Tally(study, waiting)
+        self.patience = min(study.pairing_seconds, REHEARSAL_PATIENCE if self.tally.simulated else math.inf)
         self.seating = Seating(study, now)
         self.human_waits = self._recent_human_waits()
 
@@ -86,14 +89,14 @@ class _Pass:
                 continue
             if condition.partner != HUMAN:
                 # Wait as long as people lately waited for each other, or a long wait would mean "human".
-                if waited >= min(rng.choice(self.human_waits or [0]), self.study.pairing_seconds):
+                if waited >= min(rng.choice(self.human_waits or [0]), self.patience):
                     self._seat(condition, [participant], rng)
                 return
             if partner := self._partner_for(participant, condition):
                 self.waiting.remove(partner)
                 self._seat(condition, [participant, partner], rng)
                 return
-            if waited < self.study.pairing_seconds:
+            if waited < self.patience:
                 return
             if self.study.unpaired == Study.Unpaired.EXIT:
                 break

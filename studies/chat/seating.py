@@ -1,6 +1,7 @@
 """Starts conversations, many at a time."""
 
 import random
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -31,7 +32,10 @@ class Seating:
         """Seat one participant with a bot, or two with each other."""
         study, with_bot = self.study, len(people) == 1
         if condition.pk not in self.rules:
-            self.rules[condition.pk] = Rules.of(study, condition).keep()
+            rules = Rules.of(study, condition)
+            if people[0].simulated:  # no blind to keep, and a rehearsal should be quick
+                rules = replace(rules, pause_seconds=0, typing_speed=0)
+            self.rules[condition.pk] = rules.keep()
         conversation = Conversation(
             study=study,
             condition=condition,

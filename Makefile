@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BROWSER_ON_PATH := $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
+
+.PHONY: setup demo test lint bench
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/evalsite demo $(ARGS)
+
+test: setup
+	$(if $(BROWSER_ON_PATH),,$(BIN)/playwright install chromium)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+BENCHMARKS ?= chat calibration decoding
+bench: setup
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
