@@ -73,9 +73,13 @@ class _Completion(BaseModel):
 
 
 async def complete(
-    session: aiohttp.ClientSession, endpoint: Endpoint, request: Request, seconds: float
+    session: aiohttp.ClientSession,
+    endpoint: Endpoint,
+    request: Request,
+    seconds: float,
+    attempts: int = ATTEMPTS,
 ) -> Reply:
-    """Try up to ATTEMPTS times within `seconds`, for as long as trying again can help."""
+    """Try up to `attempts` times within `seconds`, for as long as trying again can help."""
     if request.controls and not endpoint.applies_controls:
         raise EndpointError("This endpoint cannot apply decoding controls.", retry=False)
     body, deadline, attempt = _body(endpoint, request), time.monotonic() + seconds, 1
@@ -85,7 +89,7 @@ async def complete(
             return _reply(await _post(session, endpoint, body, timeout), request)
         except EndpointError as error:
             wait = 2 ** (attempt - 1) * random.uniform(0.8, 1.2) if error.wait is None else error.wait
-            if not error.retry or attempt == ATTEMPTS or time.monotonic() + wait >= deadline:
+            if not error.retry or attempt == attempts or time.monotonic() + wait >= deadline:
                 raise
         await asyncio.sleep(wait)
         attempt += 1

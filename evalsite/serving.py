@@ -73,7 +73,7 @@ def demo(port: int, host: str, model: str | None) -> None:
 
 
 def _login(url: str, show_password: bool) -> list[str]:
-    """Create the first superuser, and say how to log in. A server's output is a log, so it gets no password."""
+    """Create the first superuser, and say how to log in. A server's log gets no password."""
     from django.contrib.auth.models import User
 
     from evalsite.home import HOME, stored_secret

@@ -1,5 +1,7 @@
 """One web process: Daphne, on a listening socket that it inherits. `evalsite serve` starts these."""
 
+import resource
+
 import click
 
 
@@ -12,6 +14,8 @@ def web(fd: int) -> None:
 
     from evalsite.asgi import application
 
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # each socket is one
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
     proxied = bool(settings.PUBLIC_URL)
     Server(
         application,

@@ -117,12 +117,16 @@ def _problem(draft: Draft, room: _Room, now: datetime) -> str | None:
     return None
 
 
-def _compose(draft: Draft, room: _Room, now: datetime) -> Message:
-    rules, shown = room.rules, draft.raw.strip()[: text.MAX_CHARACTERS]
-    if rules.trim_replies and room.sitters[draft.side].participant_id is None:
+def displayed(raw: str, rules: Rules, by_bot: bool) -> str:
+    shown = raw.strip()[: text.MAX_CHARACTERS]
+    if rules.trim_replies and by_bot:
         shown = text.trim(shown, rules.max_words)
-    if rules.normalise:
-        shown = text.normalise(shown)
+    return text.normalise(shown) if rules.normalise else shown
+
+
+def _compose(draft: Draft, room: _Room, now: datetime) -> Message:
+    rules = room.rules
+    shown = displayed(draft.raw, rules, by_bot=room.sitters[draft.side].participant_id is None)
     typing = len(shown) / rules.typing_speed if rules.typing_speed else 0
     pace = min(
         (rules.pause_seconds + typing) * random.uniform(1, 1.5), MAX_PACING_SECONDS, rules.message_seconds / 2

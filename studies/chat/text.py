@@ -2,6 +2,8 @@
 
 import regex
 
+from bots.words import SENTENCE_END
+
 MAX_CHARACTERS = 5000
 
 # Scripts without spaces have no countable words. Each limit therefore takes the reading that favours
@@ -12,8 +14,6 @@ _ALPHABETIC = r"\p{Script=Thai}\p{Script=Lao}\p{Script=Khmer}\p{Script=Myanmar}\
 _SPACED = rf"[^\s\p{{P}}{_DENSE}{_ALPHABETIC}][^\s{_DENSE}{_ALPHABETIC}]*"
 MOST_WORDS = regex.compile(rf"[{_DENSE}{_ALPHABETIC}]|{_SPACED}")
 FEWEST_WORDS = regex.compile(rf"[{_DENSE}]{{1,3}}|[{_ALPHABETIC}]{{1,8}}|{_SPACED}")
-
-_SENTENCE_END = regex.compile(r"(?<!^\d+)[.!?…]++[\"”’')]*+(?=\s|$)|[。！？]+|\n", regex.MULTILINE)
 
 
 def length_problem(text: str, min_words: int, max_words: int) -> str | None:
@@ -32,7 +32,7 @@ def trim(text: str, max_words: int) -> str:
     excess = next((word for count, word in enumerate(words) if count == max_words), None)
     if excess is None:
         return text
-    ends = [end.end() for end in _SENTENCE_END.finditer(text)]
+    ends = [end.end() for end in SENTENCE_END.finditer(text)]
     fitting = [end for end in ends if end <= excess.start()]
     return text[: fitting[-1] if fitting else min(ends, default=len(text))].rstrip()
 

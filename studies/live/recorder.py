@@ -5,6 +5,8 @@ that commit. A call that raises is rolled back alone.
 """
 
 import asyncio
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 
 from studies.transactions import exclusive
 
@@ -56,6 +58,7 @@ def _commit(groups: list[list[_Call]]) -> list[Any]:
 
 class Recorder:
     def __init__(self) -> None:
+        self.failed_at = -math.inf  # when the database itself last failed a call
         self._waiting: list[_Call] = []
         self._thread = ThreadPoolExecutor(1, "recorder")
         self._draining: asyncio.Task[None] | None = None
@@ -81,6 +84,8 @@ class Recorder:
                 by_function[id(call) if call.many is _call_each else call.many].append(call)
             groups = list(by_function.values())
             results = await asyncio.get_running_loop().run_in_executor(self._thread, _commit, groups)
+            if any(isinstance(result, OperationalError) for result in results):
+                self.failed_at = time.monotonic()
             for call, result in zip((call for group in groups for call in group), results, strict=True):
                 if call.answer.cancelled():
                     continue

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -49,6 +50,9 @@ async def _repeat(job: Callable[[], Awaitable[None]], pause: float) -> None:
 
 
 async def _tick() -> None:
+    # A full disk may take a heartbeat yet refuse messages. Without the beat, that counts as an outage.
+    if time.monotonic() - recorder.failed_at < clock.DEAD.total_seconds():
+        return
     now, known = await recorder.run(clock.beat, hub.process)
     if not known:
         # The others took this process for dead and marked its sockets as gone, so they must reconnect.

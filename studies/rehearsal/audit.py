@@ -31,8 +31,9 @@ class Counts:
         )
         problems = "".join(f"{problem} ({count}×)\n" for problem, count in self.problems.items())
         return (
-            f"{problems}{self.participants} participants ({outcomes or 'none ended'}), {self.messages} messages, "
-            f"{self.ratings} ratings, {self.reconnects} reconnects, {self.lost} lost, {self.doubled} doubled"
+            f"{problems}{self.participants} participants ({outcomes or 'none ended'}), "
+            f"{self.messages} messages, {self.ratings} ratings, "
+            f"{self.reconnects} reconnects, {self.lost} lost, {self.doubled} doubled"
         )
 
 

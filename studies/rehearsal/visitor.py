@@ -36,14 +36,21 @@ class Visitor:
             chat and len(self.messages) < 2 * chat["turns"] and len(self.messages) % 2 == chat["side"]
         )
 
-    async def join(self, choice: str = "agree") -> None:
+    async def join(self) -> None:
+        await self.open_page()
+        await self.choose()
+
+    async def open_page(self) -> None:
         async with self.session.get(self.link) as response:
             version = re.search(r'name="version" value="(\w+)"', await response.text())
             if response.status >= 500:
                 response.raise_for_status()
         if version is None:
             raise Refused("The study is not open.")
-        form = {"nonce": self.nonce, "version": version[1], "choice": choice}
+        self.consent_version = version[1]
+
+    async def choose(self, choice: str = "agree") -> None:
+        form = {"nonce": self.nonce, "version": self.consent_version, "choice": choice}
         async with self.session.post((self.link / "join").with_query(self.link.query), data=form) as response:
             answer = await response.json()
         if "token" not in answer:
