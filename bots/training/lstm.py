@@ -22,12 +22,14 @@ from bots.training.vocabulary import END, OWN, PARTNER, PARTNER_PERSONA, PERSONA
 
 State = tuple[Tensor, Tensor]
 MAX_HISTORY = 100  # turns
+EMBEDDING_SD = 0.1
+CONTROL_GAIN = 4  # so that a control is heard beside a word vector many times as wide
 
 
 class Memory(NamedTuple):
     """What the decoder attends over, for each reply."""
 
-    vectors: Tensor  # (replies, slots, hidden)
+    vectors: Tensor  # (replies, slots, embedding)
     visible: Tensor  # (replies, 1, slots)
 
 
@@ -41,19 +43,24 @@ class Seq2Seq(nn.Module):
         self.has_profile_memory = settings.model == "generative-memory"
         width, hidden, layers = settings.embedding, settings.hidden, settings.layers
         self.embedding = nn.Embedding(len(vocabulary), width)
-        nn.init.normal_(self.embedding.weight, std=0.1)
+        nn.init.normal_(self.embedding.weight, std=EMBEDDING_SD)
         self.controls = ControlEmbeddings(settings.controls)
         self.encoder = nn.LSTM(width, hidden, layers, batch_first=True)
         self.bridge = nn.Linear(hidden, layers * hidden)
         self.decoder = nn.LSTM(width + self.controls.width, hidden, layers, batch_first=True)
-        self.query = nn.Linear(hidden, width if self.has_profile_memory else hidden, bias=False)
-        self.merge = nn.Linear(hidden + self.query.out_features, width)
+        self.query = nn.Linear(hidden, width, bias=False)
+        self.key = None if self.has_profile_memory else nn.Linear(hidden, width, bias=False)
+        self.merge = nn.Linear(hidden + width, width)
         self.bias = nn.Parameter(torch.zeros(len(vocabulary)))
         self.dropout = nn.Dropout(settings.dropout)
 
     def _pad(self, rows: Sequence[Sequence[int]], filler: int = END) -> Tensor:
         width = max(map(len, rows))
         return torch.tensor([[*row, *[filler] * (width - len(row))] for row in rows], device=self.bias.device)
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        # The table is also the output layer, which needs smaller numbers than an LSTM's input does.
+        return self.dropout(self.embedding(tokens)) / EMBEDDING_SD
 
     def _persona(self, dialogue: Dialogue) -> list[list[int]]:
         dialogue = self.settings.visible(dialogue)
@@ -65,7 +72,7 @@ class Seq2Seq(nn.Module):
         tokens = self._pad(self._persona(dialogue))
         # Tokens are in order of frequency, so Zipf's law gives the count, as in Zhang et al.
         weights = (tokens != END) / (1 + torch.log1p(1e6 * (tokens + 1.0) ** -1.07))
-        return (self.embedding(tokens) * weights[..., None]).sum(1) * 4
+        return (self._embed(tokens) * weights[..., None]).sum(1)
 
     def encode(self, dialogues: Sequence[Dialogue]) -> tuple[Memory, State]:
         """The memory and the decoder's first state for every own turn.
@@ -81,10 +88,14 @@ class Seq2Seq(nn.Module):
                 row += [OWN if turn.own else PARTNER, *self.tokens(turn.text)]
             rows.append(row)
         owners, last = self._pad(places).T
-        vectors, _ = self.encoder(self.dropout(self.embedding(self._pad(rows))))
-        cell = self.bridge(vectors[owners, last]).unflatten(1, (self.settings.layers, -1))
+        embedded = self._embed(self._pad(rows))
+        states, _ = self.encoder(embedded)
+        cell = self.bridge(states[owners, last]).unflatten(1, (self.settings.layers, -1))
         cell = cell.transpose(0, 1).contiguous()
-        if self.has_profile_memory:
+        if self.key:
+            # With its word beside each state, the decoder learns to use the persona from little data.
+            vectors = self.key(states) + embedded
+        else:
             profiles = [self._profile(dialogue) for dialogue in dialogues]
             vectors = pad_sequence(profiles, batch_first=True)
             last = owners.new_tensor([len(profile) - 1 for profile in profiles])[owners]
@@ -92,16 +103,17 @@ class Seq2Seq(nn.Module):
         return Memory(vectors.index_select(0, owners), visible), (cell.tanh(), cell)
 
     def decode(self, tokens: Tensor, z: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
-        controls = z[:, None].expand(*tokens.shape, -1)
-        outputs, state = self.decoder(torch.cat([self.dropout(self.embedding(tokens)), controls], 2), state)
+        controls = (z * CONTROL_GAIN)[:, None].expand(*tokens.shape, -1)
+        outputs, state = self.decoder(torch.cat([self._embed(tokens), controls], 2), state)
         # The hypotheses of a beam share one memory, which they query as a single long row.
         queries = self.query(outputs).reshape(len(memory.vectors), -1, self.query.out_features)
-        attention = (queries @ memory.vectors.mT).masked_fill(~memory.visible, -torch.inf).softmax(2)
-        context = (attention @ memory.vectors).view(*tokens.shape, -1)
-        return torch.cat([outputs, context], 2), state
+        fits = queries @ memory.vectors.mT / queries.shape[2] ** 0.5
+        context = fits.masked_fill(~memory.visible, -torch.inf).softmax(2) @ memory.vectors
+        return torch.cat([outputs, context.view(*tokens.shape, -1)], 2), state
 
     def logits(self, features: Tensor) -> Tensor:
-        merged = self.merge(self.dropout(features)).tanh()
+        # No tanh: it saturates on the common words, and the persona then goes unlearnt.
+        merged = self.merge(self.dropout(features))
         return functional.linear(merged, self.embedding.weight, self.bias)
 
     def forward(self, dialogues: Sequence[Dialogue], z: Sequence[Z]) -> tuple[Tensor, int]:

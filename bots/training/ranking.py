@@ -19,7 +19,6 @@ from bots.words import words
 
 Exchange = tuple[str, str]  # a message and its reply
 SHARPNESS = 10  # multiplies cosines before a softmax
-PERSONA_WEIGHT = 0.5
 NEIGHBOURS = 100
 NEIGHBOUR_WEIGHT = 0.5
 
@@ -129,7 +128,7 @@ class EmbeddingRanker(RankingModel):
         profile = self._embed(lines)
         owned = queries.new_tensor([[line in persona for line in lines] for persona in personas])
         attention = (queries @ profile.T - 1e4 * (1 - owned)).softmax(1) * owned
-        return normalize(queries + PERSONA_WEIGHT * normalize(attention @ profile))
+        return normalize(queries + normalize(attention @ profile))
 
     def forward(self, dialogues: Sequence[Dialogue], z: Sequence[Z]) -> tuple[Tensor, int]:
         """The summed loss of picking each reply from those of the batch, and the number of replies."""
