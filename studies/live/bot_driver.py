@@ -17,10 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class BotDriver:
-    def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
-        )
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
         self._running: dict[tuple[int, int], asyncio.Task[None]] = {}
 
     async def start_pending_turns(self) -> None:

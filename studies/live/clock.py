@@ -27,6 +27,8 @@ def beat(process: str) -> tuple[datetime, bool]:
         Conversation.objects.filter(due_at__isnull=False).update(due_at=F("due_at") + delay)
         Participant.objects.filter(due_at__isnull=False).update(due_at=F("due_at") + delay)
         Participant.objects.filter(stage=Stage.LOBBY).update(stage_since=F("stage_since") + (now - last))
+        inside = Participant.objects.filter(stage__in=set(Stage) - {Stage.DONE})
+        inside.update(outage_seconds=F("outage_seconds") + (now - last).total_seconds())
     known = bool(WebProcess.objects.filter(pk=process).update(seen_at=now))
     if not known:
         WebProcess.objects.create(pk=process, seen_at=now)

@@ -3,10 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 
+import aiohttp
 from django.conf import settings
+from django.db import Error as DatabaseError
 
 from studies.chat import lobby
 from studies.live import clock, presence
@@ -18,40 +21,50 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 CATCH_UP_SECONDS = 5
+CATCH_UP_SLICE = 250  # sockets, so that catching up holds no message back for long
 
-_loops: list[asyncio.Task[None]] = []
+Job = Callable[[], Awaitable[object]]
 
 
-def ensure_running() -> None:
-    if _loops:
-        return
+@asynccontextmanager
+async def running() -> AsyncIterator[None]:
     hub.loop = asyncio.get_running_loop()
-    jobs: list[tuple[Callable[[], Awaitable[None]], float]] = [
-        (_tick, TICK_SECONDS),
-        (_catch_up, CATCH_UP_SECONDS),
-        (BotDriver().start_pending_turns, 0),
-    ]
-    if settings.REDIS_URL:
-        jobs.append((partial(hub.relay, settings.REDIS_URL), 1))
-    _loops.extend(asyncio.create_task(_repeat(job, pause)) for job, pause in jobs)
+    await recorder.run(clock.beat, hub.process)
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+    ) as session:
+        jobs: dict[str, tuple[Job, float]] = {
+            "Keeping time": (_tick, TICK_SECONDS),
+            "Catching sockets up": (_catch_up, CATCH_UP_SECONDS),
+            "Starting bots' turns": (BotDriver(session).start_pending_turns, 0),
+        }
+        if settings.REDIS_URL:
+            jobs["Relaying through Redis"] = (partial(hub.relay, settings.REDIS_URL), 1)
+        loops = [asyncio.create_task(_repeat(name, *job)) for name, job in jobs.items()]
+        yield
+        for loop in loops:
+            loop.cancel()
 
 
-async def _repeat(job: Callable[[], Awaitable[None]], pause: float) -> None:
-    failing = False
+async def _repeat(name: str, job: Job, pause: float) -> None:
+    logged_at = -60.0
     while True:
         try:
             await job()
-            failing = False
-        except Exception:
-            if not failing:
-                log.exception("A background job failed and is being retried")
-            failing = True
+        except Exception as error:
+            if time.monotonic() - logged_at > 60:
+                logged_at = time.monotonic()
+                # A database's error text can quote the row, and so the chat.
+                traceback = not isinstance(error, DatabaseError | OSError | ExceptionGroup)
+                log.error(
+                    "%s failed with %s, and is being retried", name, type(error).__name__, exc_info=traceback
+                )
         await asyncio.sleep(pause)
 
 
 async def _tick() -> None:
     # A full disk may take a heartbeat yet refuse messages. Without the beat, that counts as an outage.
-    if time.monotonic() - recorder.failed_at < clock.DEAD.total_seconds():
+    if time.monotonic() - recorder.failed_at < clock.OUTAGE.total_seconds():
         return
     now, known = await recorder.run(clock.beat, hub.process)
     if not known:
@@ -66,7 +79,9 @@ async def _tick() -> None:
 
 async def _catch_up() -> None:
     connected = list(hub.listeners)
-    for start in range(0, len(connected), 500):
-        for participant_id, *place in await recorder.run(presence.places, connected[start : start + 500]):
+    for start in range(0, len(connected), CATCH_UP_SLICE):
+        for participant_id, *place in await recorder.run(
+            presence.places, connected[start : start + CATCH_UP_SLICE]
+        ):
             for listener in hub.listeners.get(participant_id, ()):
                 listener.catch_up(*place)

@@ -36,6 +36,10 @@ ENDINGS = {
         "The study is full",
         "The last place was taken before you could start. That is not your fault.",
     ),
+    Outcome.INELIGIBLE: (
+        "You cannot take part",
+        "This study is only for people who have not taken part in it, or in a related one, before.",
+    ),
     Outcome.STOPPED: ("The researchers ended this session", "Thank you for your time."),
 }
 
