@@ -7,7 +7,7 @@ from studies.library import personas
 from studies.live import clock, presence
 from studies.live.hub import hub
 from studies.models import Condition, Endpoint, Participant, Study
-from studies.path import actions, admission, tokens
+from studies.path import actions, admission
 from studies.questionnaires import sheets
 from studies.questionnaires.fields import fields_of
 from studies.questionnaires.presets import add_preset
@@ -55,7 +55,7 @@ def join(study, *, consents=True, simulated=False, address="", connected=True, *
             raise participant
         if connected:
             clock.beat(hub.process)
-            presence.connect(tokens.token_for(participant), "window", "socket", take_over=False)
+            presence.connect(participant, "window", "socket", take_over=False)
     return fresh(participant)
 
 

@@ -30,25 +30,23 @@ def alike(first: str, second: str) -> bool:
     )
 
 
-def deck(study: Study) -> list[str]:
-    return list(study.personas.values_list("text", flat=True)) if study.use_personas else []
-
-
 def deal(study: Study, number: int, completed: int) -> str:
     """A participant's next persona. People who arrive together get different ones, so they can be paired."""
-    ids = list(study.personas.values_list("pk", flat=True)) if study.use_personas else []
-    if not ids:
+    if not study.deck:
         return ""
-    random.Random(study.seed).shuffle(ids)
-    place = number + completed * max(1, len(ids) // study.per_participant)
-    return study.personas.values_list("text", flat=True).get(pk=ids[place % len(ids)])
+    place = number + completed * max(1, len(study.deck) // study.per_participant)
+    return study.deck[place % len(study.deck)]
 
 
 def draw_unlike(personas: Sequence[str], others: Iterable[str], rng: random.Random) -> str:
     """A random persona that is like none of `others`, or "" if there is none."""
     avoided = list(others)
-    shuffled = rng.sample(personas, len(personas))
-    return next((text for text in shuffled if not any(alike(text, other) for other in avoided)), "")
+    # A few draws nearly always find one; only then is the whole deck worth shuffling.
+    for size in (min(5, len(personas)), len(personas)):
+        for text in rng.sample(personas, size):
+            if not any(alike(text, other) for other in avoided):
+                return text
+    return ""
 
 
 def copies(message: str, persona: str) -> bool:

@@ -3,7 +3,6 @@
 import random
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from studies.chat import personas
 from studies.chat.rules import Rules, fill_prompt
@@ -21,10 +20,6 @@ class Seating:
 
     def __len__(self) -> int:
         return len(self.conversations)
-
-    @cached_property
-    def deck(self) -> list[str]:
-        return personas.deck(self.study)
 
     def add(
         self, condition: Condition, scenario: Scenario | None, people: list[Participant], rng: random.Random
@@ -49,7 +44,7 @@ class Seating:
         # The lead is drawn by lot, since it would otherwise be whoever waited longest.
         seats = [self._seat_of(person) for person in rng.sample(people, len(people))]
         if with_bot:
-            seats.append(Seat(persona=personas.draw_unlike(self.deck, [seats[0].persona], rng)))
+            seats.append(Seat(persona=personas.draw_unlike(study.deck, [seats[0].persona], rng)))
         lead, partner = seats
         if scenario:
             lead.brief, partner.brief = scenario.lead_brief, scenario.partner_brief
@@ -61,7 +56,7 @@ class Seating:
         for seat in seats:
             seat.conversation = conversation
             if seat.evaluated and seat.persona:
-                seat.distractor = personas.draw_unlike(self.deck, [lead.persona, partner.persona], rng)
+                seat.distractor = personas.draw_unlike(study.deck, [lead.persona, partner.persona], rng)
         if with_bot:
             conversation.prompt = fill_prompt(
                 condition.prompt, partner.persona, partner.brief, study.max_words

@@ -6,6 +6,7 @@ import logging
 import secrets
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from channels.consumer import get_handler_name
@@ -17,7 +18,7 @@ from studies.errors import Refusal
 from studies.live import frames, presence
 from studies.live.hub import hub
 from studies.live.recorder import recorder
-from studies.path import actions, screens
+from studies.path import screens
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
         self.hello_timer.cancel()
         if self.screen:
             hub.forget(self.screen.participant_id, self)
-            self._start(self._record_departure(self.screen.participant_id))
+            self._start(self._record_departure())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self.closed:
@@ -69,7 +70,7 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
             case frames.Say() if screen:
                 await self._say(frame, screen)
             case frames.Submit() if screen:
-                await recorder.run(self._act, screen.participant_id, frame)
+                await recorder.run_together(presence.act, (self.socket, frame))
             case frames.Signal() if screen:
                 await recorder.run(presence.count_signal, screen.participant_id, frame.counter)
             case frames.Ping():
@@ -78,19 +79,12 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
                 raise Refusal("That request was not expected.")
 
     async def _greet(self, hello: frames.Hello) -> None:
-        def connect() -> screens.Screen:
-            return screens.render(presence.connect(hello.token, hello.window, self.name, hello.take_over))
-
-        self.screen = await recorder.run(connect)
         self.hello_timer.cancel()
-        hub.listeners[self.screen.participant_id].add(self)
+        screen = await recorder.run_together(presence.greet, (self.name, hello))
+        self.socket = presence.Socket(screen.participant_id, self.name)
+        hub.listeners[screen.participant_id].add(self)
         async with self.sending:
-            await self._show(self.screen)
-
-    def _act(self, participant_id: int, frame: frames.Submit) -> None:
-        actions.submit(
-            presence.participant_at(participant_id, self.name), frame.step, frame.action, frame.fields
-        )
+            await self._show(screen)
 
     async def _say(self, frame: frames.Say, screen: screens.Screen) -> None:
         if screen.chat is None or frame.step != screen.step:
@@ -115,12 +109,9 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
         self._start(self.close(TRY_AGAIN))
 
     async def _refresh(self) -> None:
-        assert self.screen
-        participant_id = self.screen.participant_id
         async with self.sending:
-            await self._show(
-                await recorder.run(lambda: screens.render(presence.participant_at(participant_id, self.name)))
-            )
+            if not self.closed:
+                await self._show(await recorder.run_together(presence.look, self.socket))
 
     async def _show(self, screen: screens.Screen) -> None:
         self.screen = screen
@@ -150,11 +141,11 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
         chat = self.screen and self.screen.chat
         return chat if chat and chat.conversation_id == message["conversation"] else None
 
-    async def _record_departure(self, participant_id: int) -> None:
+    async def _record_departure(self) -> None:
         # Until this is stored, the lobby would pair somebody with a closed window.
         while True:
             try:
-                return await recorder.run_together(presence.disconnect, (participant_id, self.name))
+                return await recorder.run_together(presence.disconnect, self.socket)
             except DatabaseError:
                 await asyncio.sleep(1)
 
@@ -188,9 +179,11 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
 
     async def _send(self, frame: dict[str, Any]) -> None:
         if not self.closed:
-            await self.send(json.dumps(frame))
+            with suppress(OSError):  # the browser has just gone
+                await self.send(json.dumps(frame))
 
     async def close(self, code: int | None = None, reason: str | None = None) -> None:
         if not self.closed:
             self.closed = True
-            await super().close(code, reason)
+            with suppress(OSError):
+                await super().close(code, reason)

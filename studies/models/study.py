@@ -1,4 +1,6 @@
+import random
 import secrets
+from functools import cached_property
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -168,6 +170,17 @@ class Study(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("take-part", args=[self.slug])
+
+    @cached_property
+    def deck(self) -> list[str]:
+        """The personas in use, in the order in which they are dealt."""
+        personas = list(self.personas.values_list("text", flat=True)) if self.use_personas else []
+        random.Random(self.seed).shuffle(personas)
+        return personas
+
+    @cached_property
+    def questionnaires(self) -> set[str]:
+        return set(self.questions.values_list("questionnaire", flat=True))
 
     def clean(self) -> None:
         if self.min_words and self.max_words and self.min_words > self.max_words:

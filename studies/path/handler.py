@@ -1,7 +1,9 @@
 """Serves participants' requests without the admin's sessions, cookies and thread hops."""
 
+from contextlib import closing, suppress
 from typing import Any
 
+from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpRequest, HttpResponse
@@ -25,6 +27,12 @@ class ParticipantHandler(ASGIHandler):
         self._exception_middleware: list[Any] = []
         self._security = SecurityMiddleware(self._respond)
         self._middleware_chain = convert_exception_to_response(self._respond)
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        # Django would start a thread for each request, to close connections that these views never open.
+        with suppress(RequestAborted), closing(await self.read_body(receive)) as body:
+            request, refusal = self.create_request(scope, body)
+            await self.send_response(refusal or await self.get_response_async(request), send)
 
     async def _respond(self, request: HttpRequest) -> HttpResponse:
         request.get_host()  # refuses a host that is not ours

@@ -117,6 +117,8 @@ def _end_chat(
 
 def _ask(participant: Participant, questionnaire: Questionnaire, about: Seat | None = None) -> bool:
     """Show this questionnaire, if the study has one."""
+    if questionnaire not in participant.study.questionnaires:
+        return False
     sheet = sheets.hand_out(participant, questionnaire, about)
     if sheet:
         move(participant, questionnaire, participant.study.questionnaire_seconds)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from studies.chat import rooms, text
 from studies.chat.rules import kept_rules
-from studies.models import Message, Outcome, Participant, Seat, Stage
+from studies.models import Outcome, Participant, Seat, Stage
 from studies.questionnaires import sheets
 
 _PARTNER_GONE = (
@@ -64,6 +64,22 @@ class Screen:
 
 
 def render(participant: Participant) -> Screen:
+    return render_all([participant])[0]
+
+
+def render_all(participants: list[Participant]) -> list[Screen]:
+    chatting = [participant.seat_id for participant in participants if participant.stage == Stage.CHAT]
+    seats = (
+        Seat.objects.select_related("conversation")
+        .prefetch_related("conversation__messages")
+        .in_bulk(chatting)
+        if chatting
+        else {}
+    )
+    return [_render(participant, seats.get(participant.seat_id)) for participant in participants]
+
+
+def _render(participant: Participant, seat: Seat | None) -> Screen:
     now, study, stage = timezone.now(), participant.study, participant.stage
     context: dict[str, Any] = {
         "study": study,
@@ -77,8 +93,8 @@ def render(participant: Participant) -> Screen:
         "seconds": _seconds(participant.due_at, now),
     }
     screen, template = Screen(participant.pk, participant.step, frame), stage
-    if stage == Stage.CHAT:
-        context |= _add_chat(screen, participant, now)
+    if seat:
+        context |= _add_chat(screen, seat, now)
     elif stage == Stage.LOBBY:
         frame["seconds"] = None  # the wait is not theirs to hurry
         context["minutes"] = (study.pairing_seconds + 2 * study.lobby_seconds) // 60 + 1
@@ -95,26 +111,18 @@ def _seconds(due_at: datetime | None, now: datetime) -> int | None:
     return None if due_at is None else max(0, round((due_at - now).total_seconds()))
 
 
-def _add_chat(screen: Screen, participant: Participant, now: datetime) -> dict[str, Any]:
-    side, brief, conversation_id, digest, started_at, due_at = Seat.objects.values_list(
-        "side",
-        "brief",
-        "conversation",
-        "conversation__rules",
-        "conversation__started_at",
-        "conversation__due_at",
-    ).get(participant=participant, occupied=True)
-    rules = kept_rules(digest)
-    messages = list(Message.objects.filter(conversation=conversation_id))
+def _add_chat(screen: Screen, seat: Seat, now: datetime) -> dict[str, Any]:
+    conversation, side, due_at = seat.conversation, seat.side, seat.conversation.due_at
+    rules = kept_rules(conversation.rules_id)
+    messages = list(conversation.messages.all())
     known, held = len(messages), None
     if messages and (delivery := rooms.delivery(messages[-1], side, rules, now))["delay"]:
         # Pacing holds the last message back, and the deadline that it set would give it away.
         held = delivery
         messages.pop()
-        due_at = ((messages and messages[-1].shown_at) or started_at) + timedelta(
-            seconds=rules.message_seconds
-        )
-    screen.chat = Chat(conversation_id, side, len(messages), known, held)
+        turn_since = (messages and messages[-1].shown_at) or conversation.started_at
+        due_at = turn_since + timedelta(seconds=rules.message_seconds)
+    screen.chat = Chat(conversation.pk, side, len(messages), known, held)
     screen.frame["seconds"] = _seconds(due_at, now)
     screen.frame["chat"] = {
         "side": side,
@@ -124,7 +132,7 @@ def _add_chat(screen: Screen, participant: Participant, now: datetime) -> dict[s
         "messages": [rooms.view_of(message, side) for message in messages],
     }
     return {
-        "brief": brief,
+        "brief": seat.brief,
         "most_words": text.MOST_WORDS.pattern,
         "fewest_words": text.FEWEST_WORDS.pattern,
         "max_characters": text.MAX_CHARACTERS,

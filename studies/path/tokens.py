@@ -6,18 +6,23 @@ from studies.errors import Refusal
 from studies.models import Participant, Study
 
 REHEARSAL_SECONDS = 24 * 3600
+NOT_VALID = "This link is not valid. Please open the link that you were first given."
 
 
 def token_for(participant: Participant) -> str:
     return signing.Signer(salt="participant", sep=".").sign(participant.key)
 
 
-def participant_for(token: str) -> Participant:
+def key_in(token: str) -> str:
+    """The participant's key, or "" if this site did not sign the token."""
     try:
-        key = signing.Signer(salt="participant", sep=".").unsign(token)
-        return Participant.objects.select_related("study").get(key=key)
-    except (signing.BadSignature, Participant.DoesNotExist):
-        raise Refusal("This link is not valid. Please open the link that you were first given.") from None
+        return signing.Signer(salt="participant", sep=".").unsign(token)
+    except signing.BadSignature:
+        return ""
+
+
+def participant_for(token: str) -> Participant:
+    return Participant.objects.get(key=key_in(token))
 
 
 def rehearsal_pass(study: Study) -> str:

@@ -85,7 +85,7 @@ class Site(RuleBasedStateMachine):
             if how == "leave":
                 act(person, "leave")
             elif how == "disconnect":
-                presence.disconnect([(person.pk, person.socket)])
+                presence.disconnect([presence.Socket(person.pk, person.socket)])
             else:
                 Participant.objects.filter(pk=person.pk).exclude(due_at=None).update(due_at=timezone.now())
                 Conversation.objects.filter(seats__participant=person, state="live").update(

@@ -81,7 +81,7 @@ def test_a_conversation_that_nobody_rates_is_refilled():
 def test_nobody_is_paired_with_someone_who_has_gone():
     study = make_study("human")
     gone = act(join(study), "ready")
-    presence.disconnect([(gone.pk, "socket")])
+    presence.disconnect([presence.Socket(gone.pk, "socket")])
     assert seat(study, join(study))[0].stage == "lobby"
 
 
