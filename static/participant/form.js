@@ -7,9 +7,11 @@ export class FormScreen {
     const form = (this.form = root.querySelector("form[data-action]"));
     if (!form) return;
     this.#restore(saved.get() ?? {});
+    this.#showFollowUps();
     form.oninput = ({ target }) => {
       if (target.type === "range") this.#showSlider(target);
       target.closest(".question")?.querySelector(".problem").replaceChildren();
+      this.#showFollowUps();
       saved.set(this.#answers());
     };
     // A click on a slider's starting place moves nothing, yet is an answer.
@@ -54,6 +56,14 @@ export class FormScreen {
       if (["radio", "checkbox"].includes(input.type)) input.checked = values.includes(input.value);
       else input.value = values[0];
       if (input.type === "range") this.#showSlider(input);
+    }
+  }
+
+  #showFollowUps() {
+    // In the order of the page, since a follow-up can have one of its own. A disabled one sends nothing.
+    for (const question of this.form.querySelectorAll("[data-follows]")) {
+      const answer = new FormData(this.form).get(question.dataset.follows);
+      question.hidden = question.disabled = !question.dataset.after.split(" ").includes(answer);
     }
   }
 

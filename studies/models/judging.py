@@ -11,6 +11,7 @@ from studies.models.snapshot import Snapshot
 from studies.models.study import Study
 
 VERSUS = " vs "
+FREE = models.Q(sheet=None, counted=True)
 
 
 def _lines(text: str) -> list[str]:
@@ -18,7 +19,7 @@ def _lines(text: str) -> list[str]:
 
 
 class JudgingDesign(models.Model):
-    """A system is a condition of this study or of its source. It is named, so a design can precede an import."""
+    """Systems are conditions here or in the source. They go by name, so a design can precede an import."""
 
     class Pairing(models.TextChoices):
         ALL = "all", "Every system against every other"
@@ -131,6 +132,7 @@ class Continuation(models.Model):
     """What a bot said in place of one message of a human–human conversation."""
 
     condition = models.ForeignKey(Condition, models.RESTRICT, related_name="continuations")
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="+")  # whose part it took
     message = models.ForeignKey(Message, models.CASCADE, related_name="+")
     rules = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     prompt = models.TextField(blank=True)
@@ -173,7 +175,10 @@ class Place(models.Model):
     swapped = models.BooleanField(default=False)  # the second speaker is on the left
     position = models.FloatField(default=0)  # from 0 to 1, the order of handing out
     counted = models.BooleanField(default=True)  # false for gold, simulated judges and those screened out
-    sheet = models.ForeignKey(Sheet, models.SET_NULL, null=True, blank=True, related_name="places")
+    sheet = models.ForeignKey(
+        Sheet, models.SET_NULL, null=True, blank=True, related_name="places", db_index=False
+    )
+    distractor = models.TextField(blank=True)  # offered beside the speaker's persona
 
     class Meta:
         constraints = [
@@ -181,7 +186,7 @@ class Place(models.Model):
                 fields=["sheet"], condition=~models.Q(sheet=None), name="one_place_per_sheet"
             )
         ]
-        indexes = [models.Index(fields=["study", "sheet", "position"])]
+        indexes = [models.Index(fields=["study", "position"], condition=FREE, name="free_places")]
 
     def __str__(self) -> str:
         return f"Place {self.pk}"

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -69,7 +70,9 @@ class Question(models.Model):
     title = models.CharField(
         max_length=100, blank=True, help_text="Its heading in tables. Participants never see it."
     )
-    text = models.TextField(help_text="The wording that participants read.")
+    text = models.TextField(
+        help_text="The wording that participants read. After an empty line comes guidance, in smaller type."
+    )
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.SCALE, help_text="How it is answered.")
     options = models.TextField(
         blank=True,
@@ -131,6 +134,18 @@ class Question(models.Model):
         return (0, 1) if self.kind in (self.Kind.PERSONA, self.Kind.MARKS) else None
 
     @property
+    def heading(self) -> str:
+        return self._paragraphs[0]
+
+    @property
+    def guidance(self) -> str:
+        return "\n\n".join(self._paragraphs[1:])
+
+    @property
+    def _paragraphs(self) -> list[str]:
+        return re.split(r"\n\s*\n", self.text.strip())
+
+    @property
     def compares(self) -> bool:
         return self.kind in PAIR_OPTIONS
 
@@ -159,6 +174,10 @@ class Question(models.Model):
             raise ValidationError({"questionnaire": "This question can only be asked about a conversation."})
         if self.per_message and (whole or self.kind == self.Kind.MARKS or self.correct is not None):
             raise ValidationError({"per_message": "This question cannot be asked once for each message."})
+        if self.compares and not self.required:
+            raise ValidationError({"required": "A comparison must be answered. To allow doubt, offer a tie."})
+        if self.kind == self.Kind.MARKS and self.correct is not None:
+            raise ValidationError({"correct": "Ticked messages cannot be an attention item."})
         if self.follows and (self.compares or self.follows == self.key):
             raise ValidationError({"follows": "This question cannot follow that one."})
         if self.questionnaire == Questionnaire.CHECK and self.correct is None:

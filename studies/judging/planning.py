@@ -1,0 +1,164 @@
+"""Draws a study's items and their places in advance, so that handing one out is a single look-up."""
+
+import hashlib
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from django.forms import model_to_dict
+
+from studies.judging.pool import Candidate, Matchup, Pairing, Pool, finished
+from studies.models import Seat, Study
+from studies.models.judging import Continuation, Item, JudgingDesign, Place
+
+MAX_PLACES = 100_000
+GOLD_PAIRS = 200
+
+
+def wanted(design: JudgingDesign, matchup: Matchup) -> tuple[int, int]:
+    """How many judgements a matchup gets, and how many of its items have several judges."""
+    share, judges = design.overlap / 100, design.judges
+    shared = math.ceil(round(matchup.covering * share / (judges - share * (judges - 1)), 6))
+    covered = matchup.covering + shared * (judges - 1)
+    whole_file = design.pairing == Pairing.IMPORTED and covered > (design.votes or 0)
+    if design.votes is None or whole_file or not matchup.covering:
+        return covered, shared
+    return design.votes, min(math.ceil(design.votes * design.overlap / 100 / judges), design.votes // judges)
+
+
+def refresh(study: Study) -> JudgingDesign:
+    """Draw the free places again if the design or the conversations have changed. Call inside `exclusive()`."""
+    design = JudgingDesign.of(study)
+    # A source that is still running would otherwise cause a new draw with each conversation that it finishes.
+    running = (
+        study.status == Study.Status.OPEN and design.source and design.source.status == Study.Status.OPEN
+    )
+    basis = [
+        model_to_dict(design, exclude=["id"]),
+        study.seed,
+        study.kind,
+        finished([study.pk, None if running else design.source_id]).count(),
+        study.items.filter(imported=True).count(),
+        Continuation.objects.filter(condition__study=study).count(),
+    ]
+    digest = hashlib.sha256(repr(basis).encode()).hexdigest()
+    if design.planned != digest:
+        study.places.filter(sheet=None).delete()
+        study.items.filter(imported=False, places=None).delete()
+        _Draw(design).run()
+        design.planned = digest
+        design.save()
+    return design
+
+
+class _Draw:
+    def __init__(self, design: JudgingDesign) -> None:
+        self.design, self.study, self.pool = design, design.study, Pool(design)
+        self.items = {
+            (item.gold, Candidate(*(getattr(item, name) for name in Candidate._fields))): item
+            for item in self.study.items.all()
+        }
+        self.held: dict[tuple[str, str], list[tuple[Candidate, bool]]] = defaultdict(list)
+        columns = [f"item__{name}" for name in ("first_system", "second_system", *Candidate._fields)]
+        for swapped, first, second, *fields in (
+            self.study.places.filter(counted=True).order_by("pk").values_list("swapped", *columns)
+        ):
+            self.held[first, second].append((Candidate(*fields), swapped))
+        self.places: list[Place] = []
+
+    def run(self) -> None:
+        matchups = [matchup for matchup in self.pool.matchups() if matchup.covering]
+        if sum(wanted(self.design, matchup)[0] for matchup in matchups) > MAX_PLACES:
+            return  # the checklist says so
+        for matchup in matchups:
+            self._fill(matchup)
+        if self.study.kind == Study.Kind.COMPARISON and self.design.gold_per_judge:
+            gold = self.pool.gold()
+            for candidate in islice(gold.candidates, GOLD_PAIRS):
+                self._item(gold, candidate, gold=True)
+        Item.objects.bulk_create(item for item in self.items.values() if item.pk is None)
+        Place.objects.bulk_create(self.places)
+
+    def _item(self, matchup: Matchup, candidate: Candidate, gold: bool = False) -> Item:
+        if (gold, candidate) not in self.items:
+            self.items[gold, candidate] = Item(
+                study_id=self.study.pk,
+                first_system=matchup.first,
+                second_system=matchup.second,
+                gold=gold,
+                **candidate._asdict(),
+            )
+        return self.items[gold, candidate]
+
+    def _fill(self, matchup: Matchup) -> None:
+        rng, held = self.pool.rng("places", str(matchup)), self.held[matchup.first, matchup.second]
+        total, shared = wanted(self.design, matchup)
+        counts = [self.design.judges] * shared + [1] * (total - shared * self.design.judges)
+        taken = Counter(candidate for candidate, _ in held)
+        fresh = (candidate for candidate in matchup.candidates if candidate not in taken)
+        chosen = list(islice(chain((candidate for candidate, _ in taken.most_common()), fresh), len(counts)))
+        if len(chosen) < len(counts):  # too few conversations, so each item gets more judges
+            each, extra = divmod(total, len(chosen))
+            counts, shared = [each + (index < extra) for index in range(len(chosen))], 0
+        missing = total - len(held)
+        lead = sum(1 if swapped else -1 for _, swapped in held)
+        # The overlap and the rest are each spread over the whole order, so a study cut short has both.
+        for start, end in ((0, shared), (shared, len(chosen))):
+            for index in range(start, end):
+                count = max(0, min(counts[index] - taken[chosen[index]], missing))
+                missing -= count
+                position = (index - start + rng.random()) / (end - start)
+                for swapped in _sides(count, lead, rng):
+                    lead += 1 if swapped else -1
+                    item = self._item(matchup, chosen[index])
+                    self.places.append(
+                        Place(
+                            study_id=self.study.pk,
+                            item=item,
+                            position=position,
+                            swapped=swapped and item.second_id is not None,
+                        )
+                    )
+
+
+def _sides(count: int, lead: int, rng: random.Random) -> list[bool]:
+    """Half each way. An odd one goes to the side that is behind, or by lot."""
+    sides = [False, True] * (count // 2) + [lead < 0 if lead else rng.random() < 0.5] * (count % 2)
+    return rng.sample(sides, count)
+
+
+def add_pairs(study: Study, pairs: Iterable[tuple[int, int, int | None]]) -> int:
+    """Keep a file's pairs of seats. The third seat, if given, is the right answer to a gold pair."""
+    rows = Seat.objects.filter(conversation__study=study).values_list(
+        "pk", "conversation__condition__name", "conversation__scenario__name"
+    )
+    about = {seat: (system, scenario or "") for seat, system, scenario in rows}
+    present = study.items.filter(imported=True).values_list("first", "second", "gold")
+    known, items = {(frozenset(seats), gold) for *seats, gold in present}, []
+    for *seats, better in pairs:
+        if (key := (frozenset(seats), better is not None)) in known:
+            continue
+        known.add(key)
+        first, second = sorted(seats, key=lambda seat: (seat != better, about[seat][0]))  # noqa: B023
+        (first_system, scenario), (second_system, its) = about[first], about[second]
+        items.append(
+            Item(
+                study=study,
+                first_id=first,
+                second_id=second,
+                first_system=first_system,
+                second_system=second_system,
+                scenario=scenario if scenario == its else "",
+                gold=better is not None,
+                imported=True,
+            )
+        )
+    Item.objects.bulk_create(items)
+    design = JudgingDesign.of(study)
+    untouched = design.pairing == Pairing.ALL and study.status == Study.Status.DRAFT
+    if untouched and any(not item.gold for item in items):
+        design.pairing, design.votes = Pairing.IMPORTED, None
+        design.save()
+    return len(items)

@@ -1,0 +1,26 @@
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+from studies.models import Participant, Sheet
+from studies.models.judging import Continuation, Item, JudgingDesign
+from studies.path import progress
+
+
+def forget(conversation_ids: Iterable[int]) -> None:
+    """Take conversations out of every judging study, with the judgements of them, whose reasons may quote them.
+
+    Call inside `exclusive()`. Their places are drawn again from other conversations.
+    """
+    ids = list(conversation_ids)
+    items = Item.objects.filter(Q(first__conversation__in=ids) | Q(second__conversation__in=ids))
+    studies = list(items.values_list("study", flat=True).distinct())
+    sheets = Sheet.objects.filter(places__item__in=items)
+    readers = list(Participant.objects.filter(sheets__in=sheets.filter(submitted_at=None)))
+    sheets.delete()
+    items.delete()
+    Continuation.objects.filter(seat__conversation__in=ids).delete()
+    for reader in readers:
+        progress.get_ready(reader)
+    # Only now, since a draw at this moment would still find these conversations.
+    JudgingDesign.objects.filter(study__in=studies).update(planned="")
