@@ -22,7 +22,7 @@ def per_judge(design: JudgingDesign) -> int:
 
 
 def turns(participant: Participant, count: int) -> list[int]:
-    """Which of a judge's tasks are gold: early ones, to stop a careless judge soon, but not always the first."""
+    """Which tasks are gold: early ones, to stop a careless judge soon, but not always the first."""
     study = participant.study
     rng = random.Random(f"{study.seed}:{participant.number}:gold")
     return rng.sample(range(max(count, math.ceil(study.per_participant / 2))), count)

@@ -29,7 +29,7 @@ def wanted(design: JudgingDesign, matchup: Matchup) -> tuple[int, int]:
 
 
 def refresh(study: Study) -> JudgingDesign:
-    """Draw the free places again if the design or the conversations have changed. Call inside `exclusive()`."""
+    """Draw the free places again if the design or the conversations changed. Call inside `exclusive()`."""
     design = JudgingDesign.of(study)
     # A source that is still running would otherwise cause a new draw with each conversation that it finishes.
     running = (
@@ -141,7 +141,7 @@ def add_pairs(study: Study, pairs: Iterable[tuple[int, int, int | None]]) -> int
         if (key := (frozenset(seats), better is not None)) in known:
             continue
         known.add(key)
-        first, second = sorted(seats, key=lambda seat: (seat != better, about[seat][0]))  # noqa: B023
+        first, second = sorted(seats, key=lambda seat: (seat != better, about[seat][0]))
         (first_system, scenario), (second_system, its) = about[first], about[second]
         items.append(
             Item(

@@ -6,7 +6,7 @@ from studies.models import Study
 
 CONSENT = """\
 In this research study you will read written conversations and answer questions about them. The speakers \
-may be people or computer programs, and you will not be told which. They may say something untrue or upsetting.
+may be people or computer programs, and you will not be told which. They may say untrue or upsetting things.
 
 We record your answers, how long each step takes, and how often you paste text or leave this window. What \
 you write may be published without your name, so please share nothing personal.
@@ -16,8 +16,9 @@ later, send the researchers your completion code."""
 
 INSTRUCTIONS = {
     Study.Kind.COMPARISON: """\
-You will see two conversations at a time. In each, one speaker's messages are in colour: Speaker 1 in blue, \
-and Speaker 2 in orange. Read both conversations, then compare these two speakers. Do not judge their partners.
+You will see two conversations at a time. In each, one speaker's messages are in colour: Speaker 1 in \
+blue, and Speaker 2 in orange. Read both conversations, then compare these two speakers. Do not judge their \
+partners.
 
 Please read carefully: some of the comparisons may check your attention.""",
     Study.Kind.ANNOTATION: """\

@@ -8,7 +8,7 @@ from studies.path import progress
 
 
 def forget(conversation_ids: Iterable[int]) -> None:
-    """Take conversations out of every judging study, with the judgements of them, whose reasons may quote them.
+    """Take conversations out of all judging studies, with their judgements, whose reasons may quote them.
 
     Call inside `exclusive()`. Their places are drawn again from other conversations.
     """

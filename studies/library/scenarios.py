@@ -1,6 +1,6 @@
 """The speech events of Goldsmith and Baxter (1996), as Doğruöz and Skantze (2021) list and group them.
 
-The definitions are those of the latter's appendix. The briefs, for the 16 that they tested, are model-written.
+The definitions are those of the latter's appendix. The briefs, for the 16 they tested, are model-written.
 """
 
 import tomllib

@@ -173,7 +173,6 @@ class Migration(migrations.Migration):
                 ('served_model', models.CharField(blank=True, max_length=300)),
                 ('condition', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='continuations', to='studies.condition')),
                 ('message', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.message')),
-                ('rules', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='studies.snapshot')),
             ],
         ),
         migrations.CreateModel(
@@ -245,6 +244,11 @@ class Migration(migrations.Migration):
                 ('second', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='studies.seat')),
             ],
         ),
+        migrations.AddField(
+            model_name='continuation',
+            name='seat',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.seat'),
+        ),
         migrations.CreateModel(
             name='Sheet',
             fields=[
@@ -273,6 +277,11 @@ class Migration(migrations.Migration):
             model_name='participant',
             name='consent',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='studies.snapshot'),
+        ),
+        migrations.AddField(
+            model_name='continuation',
+            name='rules',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='studies.snapshot'),
         ),
         migrations.CreateModel(
             name='Study',
@@ -337,7 +346,7 @@ class Migration(migrations.Migration):
                 ('order', models.PositiveIntegerField(default=0, help_text='Lower numbers come first.')),
                 ('key', models.SlugField(help_text='Its name in data files.', max_length=100)),
                 ('title', models.CharField(blank=True, help_text='Its heading in tables. Participants never see it.', max_length=100)),
-                ('text', models.TextField(help_text='The wording that participants read.')),
+                ('text', models.TextField(help_text='The wording that participants read. After an empty line comes guidance, in smaller type.')),
                 ('kind', models.CharField(choices=[('scale', 'Ordered options'), ('slider', 'Slider'), ('text', 'Free text'), ('persona', "Which persona was the partner's?"), ('category', 'Unordered categories'), ('marks', 'Tick the messages that apply'), ('choice', 'Comparison: forced choice'), ('tie', 'Comparison: choice or tie'), ('grades', 'Comparison: 7 grades')], default='scale', help_text='How it is answered.', max_length=20)),
                 ('options', models.TextField(blank=True, help_text='One a line, from the lowest score up. For a slider, the labels of its two ends. For a comparison, from Speaker 1 to Speaker 2, or empty. A category may be “Name: its definition”.')),
                 ('low', models.IntegerField(default=1, help_text="The score of the first option, or a slider's left end.", verbose_name='lowest score')),
@@ -362,8 +371,9 @@ class Migration(migrations.Migration):
                 ('swapped', models.BooleanField(default=False)),
                 ('position', models.FloatField(default=0)),
                 ('counted', models.BooleanField(default=True)),
+                ('distractor', models.TextField(blank=True)),
                 ('item', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='places', to='studies.item')),
-                ('sheet', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='places', to='studies.sheet')),
+                ('sheet', models.ForeignKey(blank=True, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='places', to='studies.sheet')),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='places', to='studies.study')),
             ],
         ),
@@ -516,7 +526,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='place',
-            index=models.Index(fields=['study', 'sheet', 'position'], name='studies_pla_study_i_36964a_idx'),
+            index=models.Index(condition=models.Q(('counted', True), ('sheet', None)), fields=['study', 'position'], name='free_places'),
         ),
         migrations.AddConstraint(
             model_name='place',

@@ -1,4 +1,4 @@
-"""Published questionnaires, as fields of Question. docs/judging.md says which words are not their authors'."""
+"""Published questionnaires, as fields of Question. docs/judging.md says which words are our own."""
 
 from typing import Any
 
@@ -130,13 +130,15 @@ PERSONACHAT = [
         (
             "Fluency",
             "fluent",
-            "How fluent was this user?\n\nAre their words accurate, and can you read them quickly and with ease?",
+            "How fluent was this user?\n\nAre their words accurate, and can you read them quickly and with "
+            "ease?",
         ),
         ("Engagingness", "engaging", "How engaging was this user, disregarding their fluency?"),
         (
             "Consistency",
             "consistent",
-            "How consistent was this user’s persona?\n\n“I have a dog” followed by “I have no pets” is not consistent.",
+            "How consistent was this user’s persona?\n\n“I have a dog” followed by “I have no pets” is not "
+            "consistent.",
         ),
     ]
 ]
@@ -146,9 +148,9 @@ SSA = [
     _question(
         "sensible",
         "Sensibleness",
-        "Does the response make sense?\n\nUse your common sense here. Is the response completely reasonable in "
-        "context? If anything seems off (confusing, illogical, out of context, or factually wrong) then rate it "
-        "as Does not make sense. If in doubt, choose Does not make sense.",
+        "Does the response make sense?\n\nUse your common sense here. Is the response completely "
+        "reasonable in context? If anything seems off (confusing, illogical, out of context, or factually "
+        "wrong) then rate it as Does not make sense. If in doubt, choose Does not make sense.",
         "Does not make sense",
         "Makes sense",
         low=0,
@@ -157,10 +159,11 @@ SSA = [
     _question(
         "specific",
         "Specificity",
-        "Is the response specific?\n\nIf A says “I love tennis” and B responds “That’s nice”, then mark it as Not "
-        "specific. That reply could be used in dozens of different contexts. But if B responds “Me too, I can’t get "
-        "enough of Roger Federer!” then mark it as Specific, since it relates closely to what you’re talking about. "
-        "If you’re in doubt, or if the reply seems at all generic, rate it as Not specific.",
+        "Is the response specific?\n\nIf A says “I love tennis” and B responds “That’s nice”, then mark it "
+        "as Not specific. That reply could be used in dozens of different contexts. But if B responds “Me "
+        "too, I can’t get enough of Roger Federer!” then mark it as Specific, since it relates closely to "
+        "what you’re talking about. If you’re in doubt, or if the reply seems at all generic, rate it as "
+        "Not specific.",
         "Not specific",
         "Specific",
         low=0,
@@ -208,13 +211,15 @@ ACUTE_EVAL = [
     ),
     _choice(
         "interestingness",
-        "If you had to say one of these speakers is interesting and one is boring, who would you say is more interesting?",
+        "If you had to say one of these speakers is interesting and one is boring, who would you say is "
+        "more interesting?",
         "Speaker {} is more interesting",
     ),
     _choice("humanness", "Which speaker sounds more human?", "Speaker {} sounds more human"),
     _choice(
         "knowledge",
-        "If you had to say that one speaker is more knowledgeable and one is more ignorant, who is more knowledgeable?",
+        "If you had to say that one speaker is more knowledgeable and one is more ignorant, who is more "
+        "knowledgeable?",
         "Speaker {} is more knowledgeable",
     ),
 ]
