@@ -9,11 +9,11 @@ from studies.models.judging import JudgingDesign
 
 VOTE_COLUMNS = (
     "rater", "item", "system_a", "system_b", "question", "winner", "grade", "scenario", "reason",
-    "conversation_a", "conversation_b", "seconds", "expected",
+    "conversation_a", "conversation_b", "seconds", "expected", "wording",
 )  # fmt: skip
 ANNOTATION_COLUMNS = (
     "rater", "system", "conversation", "question", "score", "label", "message", "scenario", "reason",
-    "seconds", "expected",
+    "seconds", "expected", "wording",
 )  # fmt: skip
 
 Row = dict[str, Any]
