@@ -29,3 +29,11 @@ function schedule(region) {
 }
 
 document.addEventListener("DOMContentLoaded", () => document.querySelectorAll("[data-refresh]").forEach(schedule));
+
+// A new study's link name follows its title, until somebody types one.
+document.addEventListener("input", ({ target }) => {
+  const slug = target.matches("#new-study [name=title]") && target.form.elements.slug;
+  if (!slug || (slug.value && slug.value !== slug.dataset.offered)) return;
+  const words = target.value.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "").match(/[a-z0-9]+/g) ?? [];
+  slug.value = slug.dataset.offered = words.join("-").slice(0, slug.maxLength);
+});

@@ -35,7 +35,7 @@ class Page:
             if request.method != "POST":
                 raise
             messages.error(request, str(refusal))
-            return go_to(study, self.under or self.name)
+            return go_to(study, self.name if self.tab else self.under or "overview")
 
 
 PAGES: dict[str, Page] = {}
@@ -53,7 +53,7 @@ def study_page(
     """Serve `view(request, study, **arguments)` to the study's members, as the URL `admin:study-NAME`.
 
     `tab` lists the page for studies of these `kinds`: in the top row, or in a second row if it is also
-    `under` another page. A POST that raises `Refusal` leads back to that page, with the reason.
+    `under` another page. A POST that raises `Refusal` leads back to the nearest listed page.
     """
 
     def register(view: View) -> View:
@@ -61,6 +61,11 @@ def study_page(
         return view
 
     return register
+
+
+def listed_under(study: Study, name: str) -> list[Page]:
+    listed = [page for page in PAGES.values() if page.tab and page.under == name and study.kind in page.kinds]
+    return sorted(listed, key=lambda page: page.order)
 
 
 def page_url(study: Study, name: str, *arguments: Any) -> str:
@@ -81,11 +86,9 @@ def render_page(
         trail.append(PAGES[trail[-1].under])
 
     def tabs(under: str) -> list[dict[str, Any]]:
-        listed = [page for page in PAGES.values() if page.tab and page.under == under]
         return [
             {"title": page.tab, "url": page_url(study, page.name), "current": page in trail}
-            for page in sorted(listed, key=lambda page: page.order)
-            if study.kind in page.kinds
+            for page in listed_under(study, under)
         ]
 
     frame = {
@@ -98,8 +101,11 @@ def render_page(
     return render(request, template, admin.site.each_context(request) | frame | (context or {}))
 
 
+SITE_PAGES: list[URLPattern] = []  # those that belong to no study
+
+
 def _urls() -> list[URLPattern]:
-    return [
+    return SITE_PAGES + [
         path(f"study/<slug:slug>/{page.route}", admin.site.admin_view(page.serve), name=f"study-{page.name}")
         for page in PAGES.values()
     ]

@@ -35,6 +35,8 @@ class Migration(migrations.Migration):
                 ('level', models.FloatField(blank=True, help_text="This condition's control level in that plot.", null=True)),
                 ('failures', models.PositiveIntegerField(default=0, editable=False)),
                 ('served_model', models.CharField(blank=True, editable=False, max_length=300)),
+                ('tested', models.CharField(blank=True, editable=False, max_length=64)),
+                ('test_error', models.TextField(blank=True, editable=False)),
             ],
             options={
                 'ordering': ['pk'],
@@ -288,7 +290,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('title', models.CharField(help_text='Participants see this, so name no model in it.', max_length=200)),
-                ('slug', models.SlugField(help_text="The study's name in its link.", unique=True)),
+                ('slug', models.SlugField(help_text="The study's name in its link.", unique=True, verbose_name='link name')),
                 ('kind', models.CharField(choices=[('chat', 'Live chat'), ('comparison', 'Comparison of two conversations'), ('annotation', 'Annotation of single conversations')], default='chat', help_text='What participants do.', max_length=20)),
                 ('status', models.CharField(choices=[('draft', 'Draft'), ('open', 'Open'), ('paused', 'Paused'), ('closed', 'Closed')], default='draft', editable=False, max_length=20)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
@@ -482,6 +484,21 @@ class Migration(migrations.Migration):
                 'ordering': ['pk'],
             },
         ),
+        migrations.CreateModel(
+            name='Version',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveIntegerField()),
+                ('author', models.CharField(blank=True, max_length=150)),
+                ('reason', models.TextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('design', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='studies.snapshot')),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='studies.study')),
+            ],
+            options={
+                'ordering': ['number'],
+            },
+        ),
         migrations.AddField(
             model_name='participant',
             name='process',
@@ -547,6 +564,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='ledgerentry',
             constraint=models.UniqueConstraint(condition=models.Q(('kind__in', ['reward', 'time']), models.Q(('state', 'cancelled'), _negated=True)), fields=('submission', 'kind'), name='paid_once'),
+        ),
+        migrations.AddConstraint(
+            model_name='version',
+            constraint=models.UniqueConstraint(fields=('study', 'number'), name='one_version_per_number'),
         ),
         migrations.AddIndex(
             model_name='participant',

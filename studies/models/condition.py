@@ -129,6 +129,8 @@ class Condition(models.Model):
 
     failures = models.PositiveIntegerField(default=0, editable=False)  # conversations lost in a row
     served_model = models.CharField(max_length=300, blank=True, editable=False)
+    tested = models.CharField(max_length=64, blank=True, editable=False)  # a hash of the settings last tested
+    test_error = models.TextField(blank=True, editable=False)
 
     class Meta:
         ordering = ["pk"]
@@ -143,18 +145,22 @@ class Condition(models.Model):
 
     def decoding(self) -> dict[str, Any] | None:
         """The controls to send with each request, if there are any."""
-        from bots.controls import Controls
+        from pydantic import ValidationError as InvalidControls
+
+        from bots.controls import Controls, describe
         from bots.presets import PRESETS
 
         if not (self.preset or self.controls):
             return None
         if self.preset and self.preset not in PRESETS:
             raise ValidationError({"preset": f"There is no preset called “{self.preset}”."})
+        if not isinstance(self.controls, dict):
+            raise ValidationError({"controls": "Give each control by its name."})
         base = PRESETS[self.preset].controls.model_dump(mode="json") if self.preset else {}
         try:
             return Controls.model_validate({**base, **self.controls}).model_dump(mode="json")
-        except (ValueError, TypeError) as error:
-            raise ValidationError({"controls": str(error)}) from error
+        except InvalidControls as error:
+            raise ValidationError({"controls": describe(error)}) from error
 
     def clean(self) -> None:
         if self.partner != self.Partner.BOT:
@@ -163,6 +169,8 @@ class Condition(models.Model):
             raise ValidationError({"model": "A bot needs a model."})
         if self.decoding() and self.endpoint and not self.endpoint.applies_controls:
             raise ValidationError({"preset": f"{self.endpoint} cannot apply decoding controls."})
+        if self.decoding() and self.temperature is not None:
+            raise ValidationError({"temperature": "Decoding controls have a temperature of their own."})
 
 
 class Notice(models.Model):

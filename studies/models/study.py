@@ -1,11 +1,14 @@
 import random
 import secrets
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.urls import reverse
 
 from studies.library import texts
@@ -50,7 +53,7 @@ class Study(models.Model):
         EXIT = "exit", "End their part, with pay"
 
     title = models.CharField(max_length=200, help_text="Participants see this, so name no model in it.")
-    slug = models.SlugField(unique=True, help_text="The study's name in its link.")
+    slug = models.SlugField("link name", unique=True, help_text="The study's name in its link.")
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.CHAT, help_text="What participants do.")
     status = models.CharField(max_length=20, choices=Status, default=Status.DRAFT, editable=False)
     members = models.ManyToManyField(
@@ -182,9 +185,20 @@ class Study(models.Model):
     def questionnaires(self) -> set[str]:
         return set(self.questions.values_list("questionnaire", flat=True))
 
+    @property
+    def has_real_data(self) -> bool:
+        return any(rows.filter(simulated=False).exists() for rows in (self.participants, self.conversations))
+
     def clean(self) -> None:
         if self.min_words and self.max_words and self.min_words > self.max_words:
             raise ValidationError({"max_words": "This cannot be below the fewest words."})
+
+
+@receiver(pre_delete, sender=Study)
+def _keep_real_data(instance: Study, **_: Any) -> None:
+    """No query or cascade takes real data along. `studies.design.removal` deletes that first, on purpose."""
+    if instance.has_real_data:
+        raise models.ProtectedError(f"“{instance}” holds real data.", {instance})
 
 
 class Persona(models.Model):

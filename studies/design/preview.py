@@ -1,0 +1,91 @@
+"""Every screen of a study. A simulated participant walks the real path, and the walk is rolled back."""
+
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Max
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from studies.chat.seating import Seating
+from studies.models import Condition, Conversation, Message, Outcome, Participant, Snapshot, Stage, Study
+from studies.path import progress, screens
+from studies.questionnaires import sheets
+from studies.transactions import exclusive
+
+_EXAMPLE = [
+    "Hello! This is an example of a message.",
+    "And this is an example of a reply.",
+    "Participants write their own messages here.",
+    "Their partner answers, turn by turn.",
+]
+
+
+class Screen(NamedTuple):
+    title: str
+    frame: dict[str, Any]  # as the participant's socket would get it
+
+
+def screens_of(study: Study) -> list[Screen]:
+    consent = render_to_string("participant/consent.html", {"study": study})
+    with exclusive():
+        walked = list(_walk(study))
+        transaction.set_rollback(True)
+    return [Screen("Consent", {"html": consent, "stage": "consent"}), *walked]
+
+
+def _walk(study: Study) -> Iterator[Screen]:
+    participant = Participant.objects.create(
+        study=study,
+        number=study.participants.aggregate(last=Max("number", default=0))["last"] + 1,
+        simulated=True,
+        joined_at=timezone.now(),
+        consent_id=Snapshot.keep(study.consent),
+        completion_code="EXAMPLE",
+    )
+    progress.begin(participant)
+    while (participant := Participant.objects.get(pk=participant.pk)).stage != Stage.DONE:
+        frame = screens.render(participant).frame
+        yield Screen(participant.get_stage_display(), frame)
+        if participant.stage in (Stage.CHAT, Stage.RATING):  # one round shows them all
+            participant.completed = study.per_participant - 1
+            participant.save(update_fields=["completed"])
+        _go_on(participant)
+    for outcome in Outcome:
+        participant.outcome = outcome
+        if outcome == Outcome.DECLINED:
+            participant.consent_id = None
+        yield Screen(f"End: {outcome.label.lower()}", screens.render(participant).frame)
+        participant.refresh_from_db(fields=["consent"])
+
+
+def _go_on(participant: Participant) -> None:
+    if participant.stage == Stage.BRIEFING:
+        progress.get_ready(participant)
+    elif participant.stage == Stage.LOBBY:
+        _seat(participant)
+    elif participant.stage == Stage.CHAT:
+        conversation = Conversation.objects.get(seats__participant=participant)
+        conversation.length = 2 * participant.study.turns
+        progress.end_overdue_chat(conversation)
+    else:
+        sheet = sheets.in_hand(participant)
+        sheet.submitted_at = timezone.now()
+        sheet.save(update_fields=["submitted_at"])
+        progress.hand_in(participant, sheet, all_correct=True)
+
+
+def _seat(participant: Participant) -> None:
+    """No screen depends on the condition, so a blank one serves, even before the study has any."""
+    study = participant.study
+    condition = Condition.objects.create(study=study, name=participant.key)
+    seating = Seating(study, timezone.now())
+    seating.add(condition, study.scenarios.first(), [participant], random.Random(study.seed))
+    seating.save()
+    count = min(len(_EXAMPLE) - 2 + seating.seats[0].side, 2 * study.turns)  # ends on the participant's turn
+    Message.objects.bulk_create(
+        Message(conversation=seating.conversations[0], sequence=place, side=place % 2, raw=line, text=line)
+        for place, line in enumerate(_EXAMPLE[:count])
+    )
