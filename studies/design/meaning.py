@@ -15,7 +15,7 @@ from studies.errors import Refusal
 from studies.models import Conversation, Question, Sheet, Snapshot, Study
 
 _PROTOCOL = "turns min_words max_words opener use_personas refuse_copying normalise trim_replies".split()  # noqa: SIM905
-_BOT = "partner endpoint model prompt temperature max_tokens preset controls".split()  # noqa: SIM905
+BOT = "partner endpoint model prompt temperature max_tokens preset controls".split()  # noqa: SIM905
 _PRESENTATION = {"title", "required"}  # of a question: these may change under the same key
 
 
@@ -92,7 +92,7 @@ def _protocol(study: Study) -> Iterator[Settled]:
 def _conditions_and_scenarios(study: Study) -> Iterator[Settled]:
     for condition in study.conditions.filter(Exists(_counted(study).filter(condition=OuterRef("pk")))):
         advice = "It has real conversations. For other settings, pause it and add a new condition."
-        yield Settled(condition, _BOT, advice)
+        yield Settled(condition, BOT, advice)
     for scenario in study.scenarios.filter(Exists(_counted(study).filter(scenario=OuterRef("pk")))):
         advice = "It has real conversations. For other briefs, add a new scenario."
         yield Settled(scenario, ["lead_brief", "partner_brief"], advice)
