@@ -2,8 +2,6 @@
 
 import asyncio
 import random
-import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import AsyncIterator

@@ -24,37 +24,31 @@ def rehearse(
 ) -> Counts:
     """`url` is the site's root. `progress` gets the number of participants who have ended."""
     link = f"{url.rstrip('/')}{study.get_absolute_url()}?rehearsal={tokens.rehearsal_pass(study)}"
-    return audit(
-        async_to_sync(perform)(
-            link, participants, AT_ONCE, Habits(), study.seed + study.participants.count(), progress
-        )
-    )
-
-
-async def perform(
-    link: str,
-    participants: int,
-    at_once: int,
-    habits: Habits,
-    seed: int,
-    progress: Callable[[int], object] = lambda ended: None,
-) -> list[Actor]:
-    places, ended = asyncio.Semaphore(at_once), 0
+    seed, places = study.seed + study.participants.count(), asyncio.Semaphore(AT_ONCE)
 
     async def play(actor: Actor) -> None:
-        nonlocal ended
         async with places:
             await actor.take_part()
-        ended += 1
-        await sync_to_async(progress)(ended)
 
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-        actors = [
-            Actor(Visitor(session, link), random.Random(f"{seed}:{number}"), habits, sync_to_async(_crib))
-            for number in range(participants)
-        ]
-        await asyncio.gather(*map(play, actors))
-    return actors
+    async def perform() -> list[Actor]:
+        async with aiohttp.ClientSession() as session:
+            actors = cast(session, link, participants, Habits(), seed)
+            for ended, playing in enumerate(asyncio.as_completed([play(actor) for actor in actors]), 1):
+                await playing
+                await sync_to_async(progress)(ended)
+        return actors
+
+    return audit(async_to_sync(perform)())
+
+
+def cast(
+    session: aiohttp.ClientSession, link: str, participants: int, habits: Habits, seed: int
+) -> list[Actor]:
+    crib = sync_to_async(_crib)
+    return [
+        Actor(Visitor(session, link), random.Random(f"{seed}:{number}"), habits, crib)
+        for number in range(participants)
+    ]
 
 
 def _crib(token: str) -> dict[str, list[str]]:
