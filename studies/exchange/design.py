@@ -10,7 +10,8 @@ from django.db.models.deletion import ProtectedError, RestrictedError
 
 from studies.errors import Refusal
 from studies.exchange import values
-from studies.library import personas
+from studies.judging.setup import new_study_fields
+from studies.library import personas, scenarios
 from studies.models import Condition, Study
 from studies.questionnaires.presets import PRESETS
 
@@ -41,7 +42,9 @@ def load(data: dict[str, Any], user: Any = None) -> Study:
     study = studies.filter(slug=str(data.get("slug"))).first() or Study()
     frozen = study.status != Study.Status.DRAFT and dump(study)
     is_new = study.pk is None
-    _fill(study, {k: v for k, v in data.items() if k != "format" and k not in SECTIONS}, "", studies)
+    kind = str(data.get("kind")).lower()
+    usual = new_study_fields(kind) if kind in Study.Kind.values else {}
+    _fill(study, usual | {k: v for k, v in data.items() if k != "format" and k not in SECTIONS}, "", studies)
     if user and is_new:
         study.members.add(user)
     for name in SECTIONS:
@@ -119,12 +122,12 @@ def _remove(name: str, rows: dict[Any, models.Model]) -> None:
 
 
 def _expand(name: str, given: Any) -> Iterator[Any]:
-    """A list's entries, with `personas: built-in` and `- preset: NAME` written out."""
+    """A list's entries, with `personas: built-in` and each `- preset: NAME` written out."""
     if name == "personas" and given == "built-in":
         given = personas.built_in()
     if not isinstance(given, list | None):
         raise Refusal(f"{name}: expected a list, with a dash before each entry.")
-    presets = {"questions": {key: preset.questions for key, preset in PRESETS.items()}}.get(name)
+    presets = _presets(name)
     for position, entry in enumerate(given or [], 1):
         if name == "personas":
             yield entry if isinstance(entry, dict) else {"text": entry}
@@ -135,6 +138,24 @@ def _expand(name: str, given: Any) -> Iterator[Any]:
             yield from (row | shared for row in presets[entry["preset"]])
         else:
             yield entry
+
+
+def _presets(section: str) -> dict[str, list[dict[str, Any]]]:
+    if section == "scenarios":
+        return {
+            name: [
+                {
+                    "name": e.name,
+                    "group": e.group,
+                    "lead_brief": e.lead,
+                    "partner_brief": e.partner * chosen.partner_briefs,
+                }
+                for e in scenarios.SPEECH_EVENTS
+                if e.lead
+            ]
+            for name, chosen in scenarios.SETS.items()
+        }
+    return {name: preset.questions for name, preset in PRESETS.items() if section == "questions"}
 
 
 def _fill(row: Any, given: dict[Any, Any], where: str, studies: models.QuerySet[Study]) -> None:

@@ -10,9 +10,11 @@ from django.utils import timezone
 
 from analysis import paper_logs
 from analysis.settings import System
+from studies.design.amendments import amending
 from studies.errors import Refusal
 from studies.exchange.database import insert
 from studies.exchange.readers.chats import Chat, Contents
+from studies.judging.planning import add_pairs
 from studies.models import (
     Condition,
     Conversation,
@@ -30,7 +32,6 @@ from studies.models import (
 )
 from studies.models.participant import new_key
 from studies.questionnaires.presets import PRESETS
-from studies.transactions import exclusive
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,16 @@ class Imported:
         return f"Imported {', '.join(added) or 'nothing'}.{skipped}"
 
 
-def store(study: Study, contents: Contents) -> Imported:
-    with exclusive():
+def store(study: Study, contents: Contents, author: str = "") -> Imported:
+    with amending(study, author, "Imported conversations"):
         present = set(study.conversations.exclude(import_key="").values_list("import_key", flat=True))
-        chats = [chat for key, chat in contents.chats.items() if key not in present]
+        gone = study.participants.filter(imported=True).exclude(withdrawn_at=None)
+        withdrawn = set(gone.values_list("worker_id", flat=True))
+        chats = [
+            chat
+            for key, chat in contents.chats.items()
+            if key not in present and withdrawn.isdisjoint([chat.rater, chat.partner])
+        ]
         conversations = _add_conversations(study, chats)
         people = _add_people(study, chats)
         _add_seats_and_messages(chats, conversations, people)
@@ -195,7 +202,5 @@ def _add_ratings(study: Study, rated: list[Chat], seats: dict[str, int], people:
 def _add_pairs(study: Study, contents: Contents, seats: dict[str, int]) -> int:
     if not contents.pairs:
         return 0
-    from studies.judging.planning import add_pairs
-
     sides = [(seats[pair.a.key], seats[pair.b.key], pair.correct) for pair in contents.pairs]
     return add_pairs(study, [(a, b, {"a": a, "b": b}.get(correct)) for a, b, correct in sides])

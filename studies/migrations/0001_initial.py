@@ -1,5 +1,6 @@
 import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
 import studies.models.participant
 import studies.models.recruiting
 import studies.models.study
@@ -426,6 +427,27 @@ class Migration(migrations.Migration):
                 ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='judging', to='studies.study')),
             ],
         ),
+        migrations.CreateModel(
+            name='Job',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(default=studies.models.participant.new_key, max_length=32, unique=True)),
+                ('function', models.CharField(max_length=200)),
+                ('arguments', models.JSONField(default=dict)),
+                ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed')], default='queued', max_length=20)),
+                ('attempt', models.PositiveIntegerField(default=0)),
+                ('share', models.FloatField(default=0)),
+                ('doing', models.CharField(blank=True, max_length=200)),
+                ('result', models.JSONField(default=dict)),
+                ('error', models.TextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('seen_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='studies.study')),
+            ],
+            options={
+                'ordering': ['-pk'],
+            },
+        ),
         migrations.AddField(
             model_name='item',
             name='study',
@@ -440,6 +462,17 @@ class Migration(migrations.Migration):
             model_name='condition',
             name='study',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='conditions', to='studies.study'),
+        ),
+        migrations.CreateModel(
+            name='AnalysisChoices',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('method', models.CharField(choices=[('hierarchical', 'Hierarchical (recommended)'), ('ordinal', 'Ordinal (takes minutes)'), ('paper', 'As in See et al. (2019)')], default='hierarchical', help_text='How scores are corrected for who gave them.', max_length=20)),
+                ('exclude', models.JSONField(blank=True, default=list)),
+                ('min_seconds', models.FloatField(blank=True, help_text="A rater's median time per questionnaire. Empty means a quarter of the usual rater's.", null=True, validators=[django.core.validators.MinValueValidator(0)], verbose_name='too fast below (s)')),
+                ('exclude_raters', models.JSONField(blank=True, default=dict)),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.study')),
+            ],
         ),
         migrations.CreateModel(
             name='Submission',

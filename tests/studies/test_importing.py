@@ -154,3 +154,17 @@ def test_the_published_logs_import_whole_and_only_once(db, public_data):
     assert Rating.objects.count() == 29_844
     assert Participant.objects.exclude(sheets=None).count() == 755
     assert Conversation.objects.filter(condition__name="Meena").count() == 93
+
+
+def test_acute_pairings_become_listed_and_gold_pairs_once(db, write):
+    path = write(
+        "pairs.jsonl", acute("x", "y"), acute("x", "human", is_onboarding=True, correct_answer="human")
+    )
+    first, second = (CliRunner().invoke(study_command, ["import", "ab", str(path)]).output for _ in range(2))
+    assert first.endswith("Imported 3 conversations of x, y, human, 2 pairs.\n")
+    assert second.startswith("Imported nothing.")
+    study = Study.objects.get(kind="comparison")
+    assert set(study.items.values_list("first_system", "second_system", "gold")) == {
+        ("x", "y", False),
+        ("human", "x", True),
+    }

@@ -1,0 +1,1 @@
+"""From a study's record to its tables and figures."""
