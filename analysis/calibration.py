@@ -1,23 +1,22 @@
 """From tidy ratings to raw scores, calibrated scores, differences and raters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from analysis.errors import InputError
+from analysis import descriptives, methods
 from analysis.intervals import ALPHA, holm
 from analysis.models.base import Answers, Posterior
-from analysis.quality import exclusion_rule, flag_raters
-from analysis.reading.columns import lookalikes
+from analysis.quality import apply_exclusions, rating_evidence
+from analysis.reading.columns import check_names, leave_out_blanks
 from analysis.reading.ratings import tidy_ratings, with_paper_names
 from analysis.settings import Scale, Settings
 from analysis.summaries import summarise
-
-MAX_SYSTEMS, MAX_QUESTIONS = 300, 100
 
 
 @dataclass
@@ -39,6 +38,26 @@ class Calibration:
             return None
         return calibrate(self.source, settings=self.settings.changed(exclude=[], exclude_raters={}))
 
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        return descriptives.correlations(self.ratings, self.raw, self.settings)
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        return descriptives.rater_agreement(self.ratings, self.settings)
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return descriptives.label_shares(self.ratings, self.settings)
+
+    @cached_property
+    def scenarios(self) -> pd.DataFrame:
+        return descriptives.scenario_scores(self.ratings, self.settings)
+
+    @cached_property
+    def methods(self) -> str:
+        return methods.describe_calibration(self)
+
 
 def calibrate(
     ratings: pd.DataFrame,
@@ -57,35 +76,26 @@ def calibrate(
     settings = settings.changed(method=method, seed=seed).with_questions(scale=dict(scales or {}))
     notes = list(ratings.attrs.get("notes", []))
     source = tidy_ratings(pd.DataFrame(ratings), settings).reset_index(drop=True)
-    for column, limit in (("system", MAX_SYSTEMS), ("question", MAX_QUESTIONS)):
-        if (count := source[column].nunique()) > limit:
-            raise InputError(
-                f"There are {count:,} {column}s and the limit is {limit}. Is it the right column?"
-            )
-        notes += lookalikes(source[column], column)
-
-    blank = source["score"].isna() & (source["label"] == "")
-    if blank.all():
-        raise InputError("Every answer is blank.")
-    if blank.any():
-        notes.append(f"{blank.sum():,} of {len(source):,} answers were blank, and count as missing.")
-    answered = source[~blank]
+    notes += check_names(source["system"], source["question"])
+    full = source
+    if settings.ssa:
+        full = descriptives.with_ssa(source, *settings.ssa)
+        settings = settings.with_questions(
+            scale=dict.fromkeys([*settings.ssa, descriptives.SSA], Scale(0, 1))
+        )
+    blank = full["score"].isna() & (full["label"] == "")
+    answered = leave_out_blanks(full, blank, notes)
     settings = _with_scales(with_paper_names(settings, answered), answered, notes)
-    raters = flag_raters(_evidence(answered, settings), settings)
-    if settings.exclude or settings.exclude_raters:
-        notes.append(exclusion_rule(settings, raters))
-    kept = answered[
-        answered["expected"].isna() & ~answered["rater"].isin(raters["rater"][raters["excluded"]])
-    ]
-    if kept.empty:
-        raise InputError("There are no ratings besides gold items.")
+    kept, raters = apply_exclusions(answered, rating_evidence(answered, settings), settings, notes)
 
-    questions = _split(kept[kept["score"].notna()], settings, pd.Index(raters["rater"]))
-    posteriors = import_module(f"analysis.models.{settings.method}").fit(questions, settings.seed)
+    questions = split_questions(kept[kept["score"].notna()], settings, pd.Index(raters["rater"]))
+    model = import_module(f"analysis.models.{settings.method}")
+    with threadpool_limits(1):  # the matrices are small: more threads only wait for each other
+        posteriors = model.fit(questions, settings.seed)
     scores, differences = _tables(questions, posteriors, settings)
     notes += _design_notes(scores, differences, settings)
     return Calibration(
-        raw=raw_table(kept, source[blank], settings),
+        raw=descriptives.raw_scores(kept, full[blank], settings),
         scores=scores,
         differences=differences,
         raters=_with_leniency(raters, questions, posteriors),
@@ -97,21 +107,6 @@ def calibrate(
         ratings=kept,
         source=source,
     )
-
-
-def in_order(names: Iterable[str], listed: Iterable[str]) -> list[str]:
-    present = set(names)
-    first = [name for name in listed if name in present]
-    return first + sorted(present - set(first))
-
-
-def raw_table(ratings: pd.DataFrame, blanks: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    scored = ratings[ratings["score"].notna()]
-    raw = scored.groupby(["system", "question"])["score"].agg(n="size", mean="mean", sd="std")
-    raw["missing"] = blanks.groupby(["system", "question"]).size().reindex(raw.index, fill_value=0)
-    systems = in_order(scored["system"].unique(), settings.systems)
-    questions = in_order(scored["question"].unique(), settings.questions)
-    return raw.loc[[(s, q) for q in questions for s in systems if (s, q) in raw.index]].reset_index()
 
 
 def _with_scales(settings: Settings, ratings: pd.DataFrame, notes: list[str]) -> Settings:
@@ -128,33 +123,16 @@ def _with_scales(settings: Settings, ratings: pd.DataFrame, notes: list[str]) ->
     return settings.with_questions(scale=guessed)
 
 
-def _evidence(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    score = ratings["score"].to_numpy()
-    answer, merit = np.full((2, len(score)), np.nan)
-    for name, rows in ratings.groupby("question").indices.items():
-        if scale := settings.question(str(name)).scale:
-            best = scale.high if scale.best is None else scale.best
-            merit[rows] = -abs(score[rows] - best) / scale.span
-            if scale.span > 1:  # an honest rater may well say "yes" every time
-                answer[rows] = score[rows]
-    gold = ratings["expected"].notna()
-    return ratings[["rater", "system", "seconds"]].assign(
-        answer=np.where(gold, np.nan, answer),
-        merit=merit,
-        right=np.where(gold, score == ratings["expected"], np.nan),
-    )
-
-
-def _split(ratings: pd.DataFrame, settings: Settings, raters: pd.Index) -> list[Answers]:
+def split_questions(ratings: pd.DataFrame, settings: Settings, raters: pd.Index) -> list[Answers]:
     """Codes follow the names, so that the order of the rows cannot change a result."""
-    systems = pd.Index(in_order(ratings["system"].unique(), settings.systems))
+    systems = pd.Index(settings.system_order(ratings["system"].unique()))
     system, rater = systems.get_indexer(ratings["system"]), raters.get_indexer(ratings["rater"])
     named = pd.factorize(ratings["conversation"], sort=True)[0]
     conversation = np.unique(named * len(systems) + system, return_inverse=True)[1]
     judgement = np.unique(conversation * len(raters) + rater, return_inverse=True)[1]
     score, positions = ratings["score"].to_numpy(), ratings.groupby("question").indices
     questions = []
-    for name in in_order(map(str, positions), settings.questions):
+    for name in settings.question_order(positions):
         rows = positions[name][np.lexsort((score[positions[name]], judgement[positions[name]]))]
         present, local = np.unique(system[rows], return_inverse=True)
         scale = settings.questions[name].scale

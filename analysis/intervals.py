@@ -35,7 +35,7 @@ def assisted_interval(
     return np.minimum(bound(-1), mean - quartile), np.maximum(bound(1), mean + quartile)
 
 
-def two_sided_p(estimate: np.ndarray, error: np.ndarray, dof: float | np.ndarray) -> np.ndarray:
+def two_sided_p(estimate: np.ndarray | float, error: np.ndarray | float, dof: float) -> np.ndarray:
     return 2 * stdtr(dof, -np.abs(estimate) / error)
 
 

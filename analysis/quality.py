@@ -17,16 +17,49 @@ FLAG_MEANINGS = {
 }
 
 
+def apply_exclusions(
+    answers: pd.DataFrame, evidence: pd.DataFrame, settings: Settings, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The answers that count, which are no gold items and come from no excluded rater, and the raters."""
+    raters = flag_raters(evidence, settings)
+    if settings.exclude or settings.exclude_raters:
+        notes.append(exclusion_rule(settings, raters))
+    if unknown := sorted(settings.exclude_raters.keys() - set(raters["rater"])):
+        notes.append(f"These raters were to be excluded but gave no answers: {', '.join(unknown)}.")
+    kept = answers[evidence["right"].isna() & ~answers["rater"].isin(raters["rater"][raters["excluded"]])]
+    if kept.empty:
+        raise InputError("No answer is left once gold items and excluded raters are set aside.")
+    return kept, raters
+
+
+def rating_evidence(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    score, gold = ratings["score"].to_numpy(), ratings["expected"].notna().to_numpy()
+    bad = (ratings["system"] == settings.bad_system).to_numpy()
+    answer, merit = np.full((2, len(score)), np.nan)
+    for name, positions in ratings.groupby("question").indices.items():
+        if (scale := settings.question(str(name)).scale) is None:
+            continue
+        rows = positions[~gold[positions]]
+        if scale.span > 1:  # an honest rater may well say "yes" every time
+            answer[rows] = score[rows]
+        worth = pd.Series(-abs(score[rows] - (scale.high if scale.best is None else scale.best)) / scale.span)
+        degraded = worth[bad[rows]].mean() < worth[~bad[rows]].mean()
+        if name in settings.bad_questions or (degraded and not settings.bad_questions):
+            merit[rows] = worth
+    right = np.where(gold, score == ratings["expected"], np.nan)
+    return ratings[["rater", "seconds"]].assign(answer=answer, right=right, bad=bad, merit=merit)
+
+
 def flag_raters(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """One row per rater, with `n`, `flags`, `excluded` and the evidence.
 
     `table` has one row per answer: rater, seconds, `answer` (NaN where sameness means nothing), `right`
-    (NaN unless a gold item), and for ratings the system and `merit`.
+    (NaN unless a gold item), and for ratings `bad` (of the bad system) and `merit` (NaN where it is not bad).
     """
     by_rater = table.groupby("rater")
     raters = by_rater.agg(n=("right", "size"), seconds=("seconds", "median"), gold=("right", "mean"))
     raters["n"] -= by_rater["right"].count()
-    raters["p_control"] = _control_test(table, settings.bad_system) if "merit" in table else np.nan
+    raters["p_control"] = _control_test(table.dropna(subset="merit")) if "merit" in table else np.nan
     fastest = settings.min_seconds
     if fastest is None:
         fastest = SHARE_OF_MEDIAN_TIME * raters["seconds"].dropna().median()
@@ -41,18 +74,12 @@ def flag_raters(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     )
     raters["flags"] = [" ".join(flags.columns[row]) if row.any() else "" for row in flags.to_numpy()]
     raters["excluded"] = flags[settings.exclude].any(axis=1) | raters.index.isin(settings.exclude_raters)
-    if raters["excluded"].all():
-        raise InputError("The exclusion rule leaves no rater.")
     return raters.reset_index()
 
 
-def _control_test(table: pd.DataFrame, bad_system: str | None) -> pd.Series | float:
+def _control_test(rows: pd.DataFrame) -> pd.Series:
     """Each rater's one-sided Mann–Whitney p that the bad system is below the rest (Ji et al. 2022)."""
-    if bad_system is None:
-        return np.nan
-    rows = table.loc[table["merit"].notna() & table["right"].isna(), ["rater", "system", "merit"]]
-    bad = rows["system"] == bad_system
-    rater = rows["rater"]
+    bad, rater = rows["bad"], rows["rater"]
     total, n_bad = bad.groupby(rater).size(), bad.groupby(rater).sum()
     pairs = (n_bad * (total - n_bad)).where(lambda count: count > 0)
     u = (rows.groupby("rater")["merit"].rank() * bad).groupby(rater).sum() - n_bad * (n_bad + 1) / 2

@@ -1,5 +1,7 @@
 """Everything besides the answers that decides a result. An export bundle holds it as `analysis.json`."""
 
+import re
+from collections.abc import Iterable
 from math import inf
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -73,6 +75,7 @@ class Settings(_Model):
     randomised: bool = False  # raters met systems at random, so those that share no rater still compare
     ssa: tuple[str, str] | None = None  # the sensibleness and the specificity question
     bad_system: str | None = None  # a control that was made bad on purpose
+    bad_questions: list[str] = []  # where it is bad; by default, wherever it scores below the rest
     min_seconds: float | None = Field(default=None, ge=0)
     baseline: str | None = None  # win rates are those of the other system against this one
     min_gold: float = Field(default=1.0, ge=0, le=1)  # the share of gold items that a rater must get right
@@ -84,6 +87,12 @@ class Settings(_Model):
 
     def system(self, name: str) -> System:
         return self.systems.get(name) or System()
+
+    def question_order(self, names: Iterable[Any]) -> list[str]:
+        return _in_order(names, self.questions)
+
+    def system_order(self, names: Iterable[Any]) -> list[str]:
+        return _in_order(names, self.systems)
 
     def changed(self, **changes: Any) -> Self:
         """A checked copy with those of the changes that are not None."""
@@ -113,3 +122,12 @@ class Settings(_Model):
             raise InputError.from_validation(error, str(path)) from None
         except (OSError, UnicodeError, TypeError) as error:
             raise InputError(f"{path}: {error}") from None
+
+
+def _in_order(names: Iterable[str], listed: Iterable[str]) -> list[str]:
+    def natural(name: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()), name
+
+    present = set(names)
+    first = [name for name in listed if name in present]
+    return first + sorted(present - set(first), key=natural)

@@ -2,10 +2,12 @@
 
     score = system + leniency[rater] + taste[rater, system] + conversation + noise
 
-A cell is one rater's judgements of one system.
+A cell holds one rater's judgements of one system. The fit counts the conversation as part of the noise;
+`unpooled` then adds what raters who judged the same conversation have in common.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,96 +16,174 @@ from scipy.optimize import minimize
 
 from analysis.models.base import Answers, Unpooled
 
-FLOOR = 1e-3  # of the scale's span: the least noise that is believed
+LEAST_NOISE = 1e-3  # of the scale's span
+DISPERSION_PRIOR = 30  # judgements' worth of belief that a system's noise follows from its mean
 
 
 @dataclass
 class Solution:
-    """Generalised least squares at given variances, which are multiples of the noise variance."""
+    """Generalised least squares at given variances, which are multiples of `noise`."""
 
     mean: np.ndarray
     inverse: np.ndarray  # of the normal equations
     cell_weight: np.ndarray
+    cell_residual: np.ndarray
     rater_precision: np.ndarray
     leniency: np.ndarray
-    cell_residual: np.ndarray
     noise: float
-    deviance: float
+    cost: float  # minus the log posterior of the variances
 
 
 class MixedModel:
-    """`spread` is each judgement's noise variance relative to the others, the same within a cell."""
+    """`spread` is each rater's noise variance relative to the others'."""
 
     def __init__(self, answers: Answers, spread: np.ndarray, start: np.ndarray | None = None) -> None:
-        self.answers, self.spread, self.size = answers, spread, len(answers.systems)
-        cells, first, self.cell, self.count = np.unique(
-            answers.rater * self.size + answers.system, True, True, True
+        self.answers, self.size, self.spread = answers, len(answers.systems), spread[answers.rater]
+        cells, self.cell, self.count = np.unique(
+            answers.rater * self.size + answers.system, return_inverse=True, return_counts=True
         )
         self.rater, self.system = np.divmod(cells, self.size)
-        self.cell_spread = spread[first]
-        self.cell_mean = np.bincount(self.cell, answers.score) / self.count
-        self.within = ((answers.score - self.cell_mean[self.cell]) ** 2 / spread).sum()
-        self.dof = max(len(spread) - self.size, 1)
         self.row_starts = np.searchsorted(self.rater, np.arange(self.rater[-1] + 2))
-        self.repeated = self.count.max() > 1
-        self.log_ratios = self._learn_variances(np.array([-1.0, -3.0]) if start is None else start)
-        self.solution = self.solve(self.log_ratios)
+        self.cell_spread = spread[self.rater]
+        self.cell_mean = np.bincount(self.cell, answers.score) / self.count
+        self.within = ((answers.score - self.cell_mean[self.cell]) ** 2 / self.spread).sum()
+        self.dof = max(len(self.cell) - self.size, 1)
+        # Taste can be told from noise only where some rater met a system twice.
+        self.has_taste = self.count.max() > 1
+        if start is None:
+            start = np.array([-1.0, -2.5][: 1 + self.has_taste])
+        simplex = start + 0.4 * np.eye(len(start) + 1, len(start))
+        self.log_ratios = minimize(
+            lambda log_ratios: self.solve(log_ratios).cost,
+            start,
+            method="Nelder-Mead",
+            bounds=[(-12, 10)] * len(start),
+            options={"xatol": 0.05, "fatol": 0.05, "initial_simplex": simplex},
+        ).x
+        self.fit = self.solve(self.log_ratios)
 
-    def by_rater(self, values: np.ndarray) -> sparse.csr_array:
+    def solve(self, log_ratios: np.ndarray) -> Solution:
+        """The variances of leniency and taste over that of noise; their roots have half-Cauchy priors."""
+        leniency_ratio, taste_ratio = np.exp(log_ratios[0]), np.exp(log_ratios[1:]).sum()
+        weight = 1 / (self.cell_spread * (taste_ratio + 1 / self.count))
+        precision = np.bincount(self.rater, weight) + 1 / leniency_ratio
+        scaled = self._by_rater(weight / np.sqrt(precision)[self.rater])
+        normal = np.diag(np.bincount(self.system, weight)) - (scaled.T @ scaled).toarray()
+        factor = cho_factor(normal, check_finite=False)
+        inverse = cho_solve(factor, np.eye(self.size), check_finite=False)
+
+        def leniency_in(values: np.ndarray) -> np.ndarray:
+            return np.bincount(self.rater, weight * values) / precision
+
+        adjusted = self.cell_mean - leniency_in(self.cell_mean)[self.rater]
+        mean = inverse @ np.bincount(self.system, weight * adjusted)
+        centred = self.cell_mean - mean[self.system]
+        leniency = leniency_in(centred)
+        residual = centred - leniency[self.rater]
+        squares = self.within + (weight * residual) @ centred
+        noise = max(squares / self.dof, (LEAST_NOISE * self.answers.scale.span) ** 2)
+        volume = np.log(precision * leniency_ratio).sum() - np.log(weight).sum()
+        cost = (self.dof * np.log(noise) + volume) / 2 + np.log(factor[0].diagonal()).sum()
+        cost -= (log_ratios / 2 - np.logaddexp(0, log_ratios)).sum()
+        return Solution(mean, inverse, weight, residual, precision, leniency, noise, cost)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """Of each judgement given all the others, in units of the noise."""
+        count, weight = self.count[self.cell], (self.fit.cell_weight / self.count)[self.cell]
+        own = (1 - 1 / count) / self.spread + weight / count
+        return (own - weight**2 / self.fit.rater_precision[self.answers.rater]) * self.dof / len(count)
+
+    @cached_property
+    def surprise(self) -> np.ndarray:
+        """Each judgement's leave-one-out residual, standardised."""
+        between = (self.fit.cell_weight * self.fit.cell_residual / self.count)[self.cell]
+        within = (self.answers.score - self.cell_mean[self.cell]) / self.spread
+        return (within + between) / np.sqrt(self.precision * self.fit.noise)
+
+    @cached_property
+    def shared(self) -> np.ndarray:
+        """Which judgements are of a conversation that somebody else judged too."""
+        return np.bincount(self.answers.conversation)[self.answers.conversation] > 1
+
+    @cached_property
+    def conversation_ratio(self) -> float:
+        """The part of the noise that belongs to the conversation, by the method of moments."""
+        if not self.shared.any():
+            return np.nan
+        conversation = self.answers.conversation
+
+        def products(values: np.ndarray) -> float:
+            return (np.bincount(conversation, values) ** 2).sum() - (values**2).sum()
+
+        count = len(np.unique(conversation))
+        ratio = products(self.surprise * np.sqrt(self.precision)) / products(self.precision)
+        return float(np.clip(ratio * count / max(count - self.size, 1), 0, self.spread.min()))
+
+    def dispersion(self) -> np.ndarray:
+        """Each system's noise over the average: less near the scale's ends, more if raters disagree."""
+        answers, own = self.answers, self.precision * self.spread
+        height = (answers.score - answers.scale.low) / answers.scale.span
+        rate = (np.bincount(answers.system, height) + 2) / (np.bincount(answers.system) + 4)
+        expected = rate * (1 - rate) / (rate * (1 - rate))[answers.system].mean()
+        evidence = np.bincount(answers.system, own**2)
+        seen = evidence + np.bincount(answers.system, own * (self.surprise**2 - 1))
+        return np.maximum((DISPERSION_PRIOR * expected + seen) / (DISPERSION_PRIOR + evidence), 0.1)
+
+    def covariance(self, dispersion: np.ndarray) -> np.ndarray:
+        """Of the estimates' errors, given each system's dispersion and who shared a conversation."""
+        fit, answers = self.fit, self.answers
+        weight = fit.cell_weight / self.count
+        borrowed = self._by_rater(fit.cell_weight / fit.rater_precision[self.rater])
+        # What each cell adds beyond the variance that the fit assumed for it.
+        excess = (dispersion[self.system] - 1) * fit.cell_weight
+        middle = np.zeros_like(fit.inverse)
+        if self.shared.any():
+            cell, ratio = self.cell[self.shared], self.conversation_ratio * dispersion
+            reach = weight[cell] * np.sqrt(ratio)[self.system[cell]]
+            excess -= np.bincount(cell, reach**2, len(excess))
+            conversation = np.unique(answers.conversation[self.shared], return_inverse=True)[1]
+            direct, through_raters = (
+                sparse.csr_array((reach, (conversation, codes[cell])), shape=(conversation.max() + 1, size))
+                for codes, size in ((self.system, self.size), (self.rater, borrowed.shape[0]))
+            )
+            effect = direct - through_raters @ borrowed
+            middle += (effect.T @ effect).toarray()
+        cross = (self._by_rater(excess).T @ borrowed).toarray()
+        middle += np.diag(np.bincount(self.system, excess)) - cross - cross.T
+        middle += (borrowed.T @ (borrowed * np.bincount(self.rater, excess)[:, None])).toarray()
+        return fit.noise * (fit.inverse + fit.inverse @ middle @ fit.inverse)
+
+    def unpooled(self, dispersion: np.ndarray) -> Unpooled:
+        return Unpooled(self.fit.mean, self.covariance(dispersion), self._degrees_of_freedom())
+
+    def standard_deviations(self) -> dict[str, float]:
+        noise, ratios = self.fit.noise, np.exp(self.log_ratios)
+        typical = self.spread.mean()
+        variances = {
+            "leniency_sd": ratios[0],
+            "taste_sd": ratios[1] * typical if self.has_taste else np.nan,
+            "conversation_sd": self.conversation_ratio,
+            "noise_sd": max(typical - np.nan_to_num(self.conversation_ratio), 0),
+        }
+        return {name: float(np.sqrt(noise * ratio)) for name, ratio in variances.items()}
+
+    def _degrees_of_freedom(self) -> float:
+        """Satterthwaite's, for a typical difference, from how well each variance is known."""
+
+        def log_variance(fit: Solution) -> float:
+            return np.log(fit.noise * (np.trace(fit.inverse) - fit.inverse.sum() / (self.size + 1e-6)))
+
+        doubt = 1 / self.dof
+        for step in 0.5 * np.eye(len(self.log_ratios)):
+            up, down = self.solve(self.log_ratios + step), self.solve(self.log_ratios - step)
+            curvature = max(4 * (up.cost + down.cost - 2 * self.fit.cost), 0.25)
+            doubt += (log_variance(up) - log_variance(down)) ** 2 / curvature / 2
+        if self.shared.any():
+            doubt = max(doubt, 1 / max(len(np.unique(self.answers.conversation)) - self.size, 1))
+        return max(1 / doubt, 1)
+
+    def _by_rater(self, values: np.ndarray) -> sparse.csr_array:
         """A value per cell, as a raters × systems matrix."""
         shape = (len(self.row_starts) - 1, self.size)
         return sparse.csr_array((values, self.system, self.row_starts), shape=shape)
-
-    def solve(self, log_ratios: np.ndarray) -> Solution:
-        leniency_ratio, taste_ratio = np.exp(log_ratios)
-        weight = 1 / (self.cell_spread * (taste_ratio * self.repeated + 1 / self.count))
-        precision = np.bincount(self.rater, weight) + 1 / leniency_ratio
-        scaled = self.by_rater(weight / np.sqrt(precision)[self.rater])
-        shared = (scaled.T @ scaled).toarray()
-        factor = cho_factor(np.diag(np.bincount(self.system, weight)) - shared, check_finite=False)
-
-        def without_leniency(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            leniency = np.bincount(self.rater, weight * values) / precision
-            return values - leniency[self.rater], leniency
-
-        inverse = cho_solve(factor, np.eye(self.size), check_finite=False)
-        mean = inverse @ np.bincount(self.system, weight * without_leniency(self.cell_mean)[0])
-        centred = self.cell_mean - mean[self.system]
-        residual, leniency = without_leniency(centred)
-        squares = self.within + (weight * residual) @ centred
-        noise = max(squares / self.dof, (FLOOR * self.answers.scale.span) ** 2)
-        determinants = (
-            np.log(precision * leniency_ratio).sum()
-            - np.log(weight).sum()
-            + 2 * np.log(factor[0].diagonal()).sum()
-        )
-        deviance = self.dof * np.log(noise) + determinants
-        return Solution(mean, inverse, weight, precision, leniency, residual, noise, deviance)
-
-    def _objective(self, log_ratios: np.ndarray) -> float:
-        """Minus the log posterior, with half-Cauchy priors on the two ratios of standard deviations."""
-        log_prior = (log_ratios / 2 - np.logaddexp(0, log_ratios)).sum()
-        return self.solve(log_ratios).deviance / 2 - log_prior
-
-    def _learn_variances(self, start: np.ndarray) -> np.ndarray:
-        options = {"xatol": 0.03, "fatol": 0.01, "initial_simplex": start + 0.5 * np.eye(3, 2)}
-        found = minimize(
-            self._objective, start, method="Nelder-Mead", bounds=[(-12, 10)] * 2, options=options
-        )
-        return found.x
-
-    def surprises(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each judgement's standardised leave-one-out residual, and the share of it that is its own noise."""
-        fit, cell = self.solution, self.cell
-        per_judgement = (fit.cell_weight / self.count)[cell]
-        pull = (self.answers.score - self.cell_mean[cell]) / self.spread + per_judgement * fit.cell_residual[
-            cell
-        ]
-        precision = (1 - 1 / self.count[cell]) / self.spread + per_judgement / self.count[cell]
-        precision -= per_judgement**2 / fit.rater_precision[self.answers.rater]
-        precision *= self.dof / len(cell)
-        return pull / np.sqrt(precision * fit.noise), precision * self.spread
-
-    def unpooled(self) -> Unpooled:
-        fit = self.solution
-        return Unpooled(fit.mean, fit.noise * fit.inverse, self.dof)

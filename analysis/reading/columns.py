@@ -1,7 +1,7 @@
 """Find a table's columns by their roles, and read their values with errors that name the row."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ SHARED_ROLES = {
 }
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+MAX_SYSTEMS, MAX_QUESTIONS = 300, 100
+_NOT_ANSWERS = re.compile(r"|unnamed\d*|id|index|row|no|order|age|time|timestamp|(start|end)time|date")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -43,6 +45,35 @@ class Sheet:
                 raise InputError(
                     f"{self.path}: no {role} column among {names}. Name it with --column {role}=NAME."
                 )
+
+    def question_columns(
+        self, named: Sequence[str], settings: Settings, readable: Callable[[str], bool]
+    ) -> dict[str, pd.Series]:
+        """Each question's column: those named, else all in which most of what is filled in is readable."""
+        headers = self.others.columns[self.others.columns != ""]
+        if headers.has_duplicates:
+            raise InputError(f"{self.path}: two columns are called {headers[headers.duplicated()][0]!r}.")
+        wanted = {plain_name(name): name for name in named or settings.questions}
+        asked, skipped = {}, []
+        for header in headers:
+            column, bare = self.others[header], re.sub(r"(?i)^answer\.", "", header)
+            if name := wanted.get(plain_name(header)) or wanted.get(plain_name(bare)):
+                asked[name] = column
+            elif not named and header not in self.not_answers:
+                counts = column[column != ""].value_counts()
+                is_id = _NOT_ANSWERS.fullmatch(plain_name(bare)) or re.search(r"(?i)[\W_]id$", bare)
+                if not is_id and counts[[readable(text) for text in counts.index]].sum() > counts.sum() / 2:
+                    asked[bare.lower()] = column
+                else:
+                    skipped.append(header)
+        if not asked:
+            raise InputError(
+                f"{self.path}: no question found among the columns {', '.join(headers) or '(none left)'}."
+                " Name one with --question, and say what words are worth with --label."
+            )
+        if skipped:
+            self.notes.append(f"These columns were not read as questions: {', '.join(skipped)}.")
+        return asked
 
 
 def read_sheets(
@@ -121,6 +152,27 @@ def numbers(texts: pd.Series, what: str, labels: Mapping[str, float] | None = No
     return np.array(parsed, dtype=float)[codes]
 
 
+def only_questions(table: pd.DataFrame, questions: Sequence[str]) -> pd.DataFrame:
+    if absent := set(questions) - set(table["question"].unique()):
+        raise InputError(f"There is no question {min(absent)!r}.")
+    return table[table["question"].isin(questions)] if questions else table
+
+
+def require_columns(table: pd.DataFrame, columns: list[str], what: str) -> None:
+    if absent := [column for column in columns if column not in table]:
+        raise InputError(f"The {what} have no {absent[0]} column.")
+    if table.empty:
+        raise InputError(f"There are no {what}.")
+
+
+def leave_out_blanks(table: pd.DataFrame, blank: pd.Series, notes: list[str]) -> pd.DataFrame:
+    if blank.all():
+        raise InputError("Every answer is blank.")
+    if blank.any():
+        notes.append(f"{blank.sum():,} of {len(table):,} answers were blank, and count as missing.")
+    return table[~blank]
+
+
 def require_values(table: pd.DataFrame, *columns: str) -> None:
     for column in columns:
         if (blank := table[column] == "").any():
@@ -135,12 +187,20 @@ def refuse_duplicates(table: pd.DataFrame, key: list[str], what: str) -> None:
         raise InputError(f"{place(table, again)}: a duplicate of the {what} at {first} ({named}).")
 
 
-def lookalikes(names: pd.Series, what: str) -> list[str]:
-    groups: dict[str, list[str]] = {}
-    for name in sorted(names.unique()):
-        groups.setdefault(" ".join(name.casefold().split()), []).append(repr(name))
-    return [
-        f"The {what}s {' and '.join(group)} differ only in case or spacing, and are kept apart."
-        for group in groups.values()
-        if len(group) > 1
-    ]
+def check_names(systems: pd.Series, questions: pd.Series) -> list[str]:
+    """Refuse too many, and note those that may be one name typed in two ways."""
+    notes = []
+    for what, column, limit in (("systems", systems, MAX_SYSTEMS), ("questions", questions, MAX_QUESTIONS)):
+        if len(names := column.unique()) > limit:
+            raise InputError(
+                f"There are {len(names):,} {what} and the limit is {limit}. Is it the right column?"
+            )
+        alike: dict[str, list[str]] = {}
+        for name in sorted(names):
+            alike.setdefault(" ".join(name.casefold().split()), []).append(repr(name))
+        notes += [
+            f"The {what} {' and '.join(group)} differ only in case or spacing, and are kept apart."
+            for group in alike.values()
+            if len(group) > 1
+        ]
+    return notes

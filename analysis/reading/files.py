@@ -74,6 +74,12 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     return table.apply(text_column) if len(table) else table.astype(str)
 
 
+def text_columns(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """These columns as text; one that the table lacks is empty."""
+    columns = {name: text_column(table[name]).array if name in table else "" for name in names}
+    return pd.DataFrame(columns, index=table.index)
+
+
 def text_column(column: pd.Series, escaped: bool = False) -> pd.Series:
     """Values as trimmed text, converting each distinct one once. A missing value is empty."""
     codes, values = pd.factorize(column)

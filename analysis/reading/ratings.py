@@ -1,6 +1,5 @@
 """Read ratings, one per row or one conversation per row, into a checked tidy table."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pandas as pd
 from analysis import paper_logs
 from analysis.errors import InputError
 from analysis.reading import columns as cells
-from analysis.reading.files import plain_name, text_column
+from analysis.reading.files import text_columns
 from analysis.settings import Settings
 
 ROLES = {
@@ -22,7 +21,6 @@ ROLES = {
     "label": "",
 }
 TEXT = ["rater", "system", "conversation", "question", "message", "scenario", "label"]
-NOT_QUESTIONS = re.compile(r"|unnamed\d*|id|index|row|no|order|age|.*time(stamp)?|.*date")
 
 
 def read_ratings(
@@ -48,10 +46,7 @@ def read_ratings(
         sheet.require("rater", "system")
         parts.append(_one_rating_a_row(sheet, questions, labels or {}, settings))
         notes += sheet.notes
-    table = pd.concat(parts).fillna("")
-    if absent := set(questions) - set(table["question"].unique()) if "question" in table else set():
-        raise InputError(f"There is no question {min(absent)!r}.")
-    ratings = tidy_ratings(table, settings, labels)
+    ratings = tidy_ratings(cells.only_questions(pd.concat(parts), questions), settings, labels)
     ratings.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
     return ratings
 
@@ -59,47 +54,18 @@ def read_ratings(
 def _one_rating_a_row(
     sheet: cells.Sheet, questions: Sequence[str], labels: Mapping[str, float], settings: Settings
 ) -> pd.DataFrame:
-    table, others = sheet.table, sheet.others
+    table = sheet.table
     if "question" in table:
         sheet.require("label" if "label" in table else "score")
-        return table[table["question"].isin(questions)] if questions else table
+        return table
     for role in ("score", "label"):
         if role in table:
-            others = others.assign(**{role: table.pop(role)})
-    if "conversation" not in table:
-        table["conversation"] = ""
-    names = {name: re.sub(r"(?i)^answer\.", "", name) for name in others.columns}
-    wanted = {plain_name(name): name for name in questions or settings.questions}
-    asked = {
-        column: wanted[key]
-        for column, name in names.items()
-        for key in (plain_name(column), plain_name(name))
-        if key in wanted
-    }
-    if others.columns[others.columns != ""].has_duplicates:
-        twice = others.columns[others.columns.duplicated() & (others.columns != "")][0]
-        raise InputError(f"{sheet.path}: two columns are called {twice!r}.")
-    if not questions:
-        worth = {label.casefold(): value for label, value in labels.items()}
-        rest = [column for column in names if column and column not in {*sheet.not_answers, *asked}]
-        asked |= {c: names[c].casefold() for c in rest if _holds_answers(c, others[c], worth)}
-        if skipped := [column for column in rest if column not in asked]:
-            sheet.notes.append(f"These columns were not read as questions: {', '.join(skipped)}.")
-    if not asked:
-        raise InputError(
-            f"{sheet.path}: no question found among the columns {', '.join(filter(None, names))}."
-            " Name one with --question, and say what words are worth with --label."
-        )
-    return pd.concat([table.assign(question=name, score=others[column]) for column, name in asked.items()])
-
-
-def _holds_answers(name: str, column: pd.Series, worth: Mapping[str, float]) -> bool:
-    """Whether most of what is filled in reads as a number. The rest is then refused, row by row."""
-    if NOT_QUESTIONS.fullmatch(plain_name(name)) or re.search(r"(?i)[\W_]id$", name):
-        return False
-    counts = column[column != ""].value_counts()
-    readable = sum(n for text, n in counts.items() if cells.parse_number(str(text), worth) is not None)
-    return readable > counts.sum() / 2
+            sheet.others = sheet.others.assign(**{role: table.pop(role)})
+    worth = {label.strip().casefold(): value for label, value in labels.items()}
+    asked = sheet.question_columns(
+        questions, settings, lambda text: cells.parse_number(text, worth) is not None
+    )
+    return pd.concat([table.assign(question=name, score=column) for name, column in asked.items()])
 
 
 def tidy_ratings(
@@ -107,13 +73,8 @@ def tidy_ratings(
 ) -> pd.DataFrame:
     """Check a table that has the tidy columns, and give it the optional ones that it lacks."""
     needed = ["rater", "system", "question", *(["score"] if "label" not in table else [])]
-    if absent := [column for column in needed if column not in table]:
-        raise InputError(f"The ratings have no {absent[0]} column.")
-    if table.empty:
-        raise InputError("There are no ratings.")
-    text = pd.DataFrame(
-        {name: text_column(table[name]).array if name in table else "" for name in ROLES}, index=table.index
-    )
+    cells.require_columns(table, needed, "ratings")
+    text = text_columns(table, ROLES)
     cells.require_values(text, "rater", "system", "question")
     if (unnamed := text["conversation"] == "").any():
         rows = text[unnamed]
