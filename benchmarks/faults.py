@@ -5,11 +5,11 @@ python -m benchmarks.faults [--postgres] [--short]
 
 import asyncio
 import json
-import resource
+import subprocess
 import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import pairwise
 from typing import Any
 
@@ -97,10 +97,12 @@ class Faults:
             if database
             else self.site.processes("evalsite.web")
         )
-        for limit in (4096, resource.RLIM_INFINITY):
-            for writer in writers:
-                with suppress(psutil.NoSuchProcess):
-                    writer.rlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+        for limit in ("4096", "unlimited"):
+            for writer in writers:  # as their own user; one that has ended meanwhile needs no limit
+                command = ["prlimit", f"--pid={writer.pid}", f"--fsize={limit}:"]
+                subprocess.run(
+                    command, user=database.user if database else None, check=not database, capture_output=True
+                )
             await asyncio.sleep(self.seconds)
 
 

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from studies.design.amendments import amending, freeze
 from studies.library import personas
 from studies.models import Condition, Study
 from studies.questionnaires.presets import add_preset
@@ -25,10 +26,14 @@ def ensure_demo(model: str | None) -> Study:
         add_preset(study)
         personas.add_personas(study, personas.built_in())
         for preset in PRESETS:
-            study.conditions.create(name=preset, preset=preset, model=MODEL)
+            study.conditions.create(name=preset, preset=preset, model=model or MODEL)
         study.conditions.create(name="human", partner=Condition.Partner.HUMAN)
+        freeze(study)
     # Also without --model, so that a model that could not be had is not asked for again.
-    study.conditions.filter(name__in=PRESETS, endpoint=None, conversations=None).update(model=model or MODEL)
+    with amending(study, reason="The demo's model was chosen on the command line."):
+        study.conditions.filter(name__in=PRESETS, endpoint=None, conversations=None).update(
+            model=model or MODEL
+        )
     return study
 
 

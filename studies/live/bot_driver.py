@@ -10,6 +10,7 @@ import aiohttp
 from bots.endpoint import EndpointError, complete
 from studies.chat import bot_turns, rooms
 from studies.errors import Refusal
+from studies.live.failures import log_failure
 from studies.live.hub import hub
 from studies.live.recorder import recorder
 
@@ -31,11 +32,7 @@ class BotDriver:
         try:
             await self._reply(turn)
         except Exception as error:  # the turn is still on record, and is claimed again
-            log.error(
-                "The bot's turn in conversation %d was not stored: %s",
-                turn.conversation_id,
-                type(error).__name__,
-            )
+            log_failure("Storing a bot's reply", error)
         finally:
             del self._running[turn.conversation_id, turn.sequence]
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import secrets
 import time
 from collections.abc import Coroutine
@@ -16,11 +15,10 @@ from django.db import Error as DatabaseError
 from studies.chat import rooms
 from studies.errors import Refusal
 from studies.live import frames, presence
+from studies.live.failures import log_failure
 from studies.live.hub import hub
 from studies.live.recorder import recorder
 from studies.path import screens
-
-log = logging.getLogger(__name__)
 
 HELLO_SECONDS = 20
 MAX_FRAMES_PER_SECOND = 200
@@ -165,12 +163,7 @@ class ParticipantConsumer(AsyncWebsocketConsumer):
             else:
                 await self._end("denied", str(refusal))
         except Exception as error:
-            # A database's error text can quote the row, and so the chat.
-            log.error(
-                "Closing a socket after %s",
-                type(error).__name__,
-                exc_info=not isinstance(error, DatabaseError),
-            )
+            log_failure("Serving a socket", error)
             await self.close(TRY_AGAIN)
 
     async def _end(self, kind: str, text: str) -> None:

@@ -1,7 +1,6 @@
 """The loops that every web process runs beside its requests."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -9,15 +8,13 @@ from functools import partial
 
 import aiohttp
 from django.conf import settings
-from django.db import Error as DatabaseError
 
 from studies.chat import lobby
 from studies.live import clock, presence
 from studies.live.bot_driver import BotDriver
+from studies.live.failures import log_failure
 from studies.live.hub import hub
 from studies.live.recorder import recorder
-
-log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 CATCH_UP_SECONDS = 5
@@ -47,18 +44,11 @@ async def running() -> AsyncIterator[None]:
 
 
 async def _repeat(name: str, job: Job, pause: float) -> None:
-    logged_at = -60.0
     while True:
         try:
             await job()
         except Exception as error:
-            if time.monotonic() - logged_at > 60:
-                logged_at = time.monotonic()
-                # A database's error text can quote the row, and so the chat.
-                traceback = not isinstance(error, DatabaseError | OSError | ExceptionGroup)
-                log.error(
-                    "%s failed with %s, and is being retried", name, type(error).__name__, exc_info=traceback
-                )
+            log_failure(name, error)
         await asyncio.sleep(pause)
 
 

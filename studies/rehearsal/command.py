@@ -13,16 +13,21 @@ from studies.bootstrap import open_database, running_site
 @click.option("--participants", type=click.IntRange(1, 10_000), default=20, show_default=True)
 @click.option("--url", help="The site's address. By default the running site, or one started for this run.")
 def rehearse(slug: str, participants: int, url: str | None) -> None:
-    """Send simulated participants through a study, and check that nothing is lost or doubled."""
+    """Send simulated participants through a study, and check that nothing is lost or doubled.
+
+    The run replaces the study's earlier simulated data.
+    """
     open_database()
     from tqdm import tqdm
 
+    from studies.design.removal import discard_rehearsal
     from studies.models import Study
     from studies.rehearsal import run
 
     study = Study.objects.filter(slug=slug).first()
     if study is None:
         raise click.ClickException(f"There is no study called “{slug}”.")
+    discard_rehearsal(study)
     with (
         _site(url or running_site()) as address,
         tqdm(total=participants, unit="participant", disable=None) as bar,
