@@ -61,12 +61,13 @@ def demo(port: int, host: str, model: str | None) -> None:
 
         study = ensure_demo(model)
         models = local_models(study)
-        click.echo(
-            f"Loading {', '.join(models)}. The first run downloads it, and rehearses a study.", err=True
-        )
+        click.echo(f"Loading {', '.join(models)}. The first run downloads it.", err=True)
         site.start(workers=1, task_workers=2, models=models)
-        ensure_showcase(site.url)
-        site.await_models(models)
+        ensure_showcase()
+        if not site.has_loaded(models):
+            raise click.ClickException(
+                "The demo needs a model. To use another, or a folder, add --model NAME."
+            )
         link = f"Take part   {site.url}{study.get_absolute_url()}"
         hint = "            To chat with a person, open it in two windows and press “I am ready” in both."
         site.keep_running([link, hint, *_login(site.url, show_password=True)])

@@ -65,7 +65,8 @@ class Supervisor:
         web = [
             self._launch(Child("web process", ["evalsite.web", f"--fd={fd}"], (fd,))) for _ in range(workers)
         ]
-        _await_answer(web[0], f"{self.local_url}/health", {"Host": "127.0.0.1"})
+        if not _answers(web[0], f"{self.local_url}/health", {"Host": "127.0.0.1"}):
+            raise click.ClickException("The web process could not start, for the reason given above.")
         for _ in range(task_workers):
             self._launch(
                 Child(
@@ -75,12 +76,11 @@ class Supervisor:
                 )
             )
 
-    def await_models(self, models: Sequence[str]) -> None:
-        if self.model_server:
-            authorization = {"Authorization": f"Bearer {self.settings.MODEL_SERVER_TOKEN}"}
-            _await_answer(
-                self.model_server, f"{os.environ['EVALSITE_MODEL_URL']}/models", authorization, models
-            )
+    def has_loaded(self, models: Sequence[str]) -> bool:
+        """Wait for the local model server, which says why if it cannot load them."""
+        authorization = {"Authorization": f"Bearer {self.settings.MODEL_SERVER_TOKEN}"}
+        url = f"{os.environ['EVALSITE_MODEL_URL']}/models"
+        return self.model_server is None or _answers(self.model_server, url, authorization, models)
 
     def keep_running(self, banner: list[str]) -> None:
         from django.db import connection
@@ -103,7 +103,7 @@ class Supervisor:
         return child
 
 
-def _await_answer(child: Child, url: str, headers: dict[str, str], naming: Sequence[str] = ()) -> None:
+def _answers(child: Child, url: str, headers: dict[str, str], naming: Sequence[str] = ()) -> bool:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while child.running:
         with (
@@ -112,6 +112,6 @@ def _await_answer(child: Child, url: str, headers: dict[str, str], naming: Seque
         ):
             body = response.read().decode()
             if all(json.dumps(name) in body for name in naming):
-                return
+                return True
         time.sleep(0.1)
-    raise click.ClickException(f"The {child.name} could not start, for the reason given above.")
+    return False

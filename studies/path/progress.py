@@ -60,8 +60,7 @@ def run_out(participant: Participant) -> None:
 
 def finish(participant: Participant, outcome: Outcome, report: str = "") -> None:
     """End a participant's part for this reason, wherever they are, and free whatever they hold."""
-    if participant.stage == Stage.CHAT:
-        assert participant.seat
+    if participant.stage == Stage.CHAT and participant.seat:
         conversation = Conversation.objects.get(pk=participant.seat.conversation_id)
         if conversation.state == Conversation.State.LIVE:
             _end_chat(conversation, outcome, leaver=participant)

@@ -1,17 +1,16 @@
 """`evalsite demo` as a researcher meets it: the real model, two windows, and the tables in the admin."""
 
 import csv
-import os
 import re
 import sqlite3
-import subprocess
-import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 from statistics import mean
 
 from playwright.sync_api import expect
 
 from tests.browser.steps import bubbles, completion_code, consent, get_ready, rate, say, snap
+from tests.evalsite.running import serving, start
+from tests.site import wait_for
 
 LINES = [
     "Hi! How are you doing today?",
@@ -21,32 +20,6 @@ LINES = [
     "Where would you like to travel?",
     "It was nice chatting with you!",
 ]
-
-
-def start(home, *arguments):
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not re.match("DJANGO_|DATABASE_URL|REDIS_URL", name)
-    }
-    command = [sys.executable, "-m", "evalsite.processes", "evalsite", *arguments]
-    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
-    return subprocess.Popen(
-        command, env=environment | {"EVALSITE_HOME": str(home)}, stderr=subprocess.STDOUT, text=True, **pipes
-    )
-
-
-@contextmanager
-def demo(home):
-    with start(home, "demo", "--port=0") as process:
-        printed = ""
-        for line in process.stdout:
-            printed += line
-            if line.startswith("Press Ctrl-C"):
-                break
-        assert "Press Ctrl-C" in printed, printed
-        yield dict(re.findall(r"^(Take part|Admin|Username|Password) +(.+)$", printed, re.MULTILINE))
-        process.communicate()
 
 
 def query(home, sql):
@@ -66,7 +39,7 @@ def download(page, name):
 
 
 def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
-    with demo(tmp_path) as printed:
+    with serving(tmp_path, "demo", "--port=0") as printed:
         query(tmp_path, "UPDATE studies_study SET pause_seconds = 0, typing_speed = 0 WHERE slug = 'demo'")
         first, second, alone = new_page(), new_page(), new_page()
         for page in (first, second, alone):
@@ -136,6 +109,7 @@ def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
             admin.get_by_role("row").filter(has_text="human").filter(has_text="3.00").first
         ).to_be_visible()
 
+        wait_for(lambda: not query(tmp_path, "SELECT * FROM studies_endpoint"), seconds=200)
         admin.goto(f"{printed['Admin']}study/rehearsed/results/")
         scripted = download(admin, "calibrated.csv")
         expect(admin.get_by_text(re.compile("simulated", re.IGNORECASE)).first).to_be_visible()

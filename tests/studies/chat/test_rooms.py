@@ -116,3 +116,10 @@ def test_a_change_of_served_model_raises_one_notice():
     for name in ("v1", "v1", "v2", "v2"):
         bot_turns.note_served_model(condition.pk, name)
     assert condition.study.notices.get().text == "“a” is now served by v2, and was served by v1."
+
+
+def test_a_study_without_questions_completes_on_the_last_message():
+    _, person = start("a")
+    person.study.questions.all().delete()
+    assert talk(person).outcome == "finished"
+    assert Conversation.objects.get().state == "complete"
