@@ -11,7 +11,7 @@ from studies.models.judging import Item, JudgingDesign
 
 
 def items(design: JudgingDesign) -> QuerySet[Item]:
-    drawn = Q(first_system=design.gold_better or design.baseline, second_system=design.gold_worse)
+    drawn = Q(first_system=design.gold_better, second_system=design.gold_worse)
     return design.study.items.filter(Q(imported=True) | drawn, gold=True)
 
 

@@ -6,11 +6,13 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain, islice
+from typing import Any
 
+from django.db.models import Count, Max, QuerySet
 from django.forms import model_to_dict
 
 from studies.judging.pool import Candidate, Matchup, Pairing, Pool, finished
-from studies.models import Seat, Study
+from studies.models import Condition, Seat, Study
 from studies.models.judging import Continuation, Item, JudgingDesign, Place
 
 MAX_PLACES = 100_000
@@ -35,13 +37,17 @@ def refresh(study: Study) -> JudgingDesign:
     running = (
         study.status == Study.Status.OPEN and design.source and design.source.status == Study.Status.OPEN
     )
+    tables: list[QuerySet[Any]] = [
+        finished([study.pk, None if running else design.source_id]),
+        study.items.filter(imported=True),
+        Continuation.objects.filter(condition__study=study),
+    ]
     basis = [
         model_to_dict(design, exclude=["id"]),
         study.seed,
         study.kind,
-        finished([study.pk, None if running else design.source_id]).count(),
-        study.items.filter(imported=True).count(),
-        Continuation.objects.filter(condition__study=study).count(),
+        list(Condition.objects.filter(study__in=[study.pk, design.source_id]).values_list("name")),
+        [rows.aggregate(Count("pk"), Max("pk")) for rows in tables],
     ]
     digest = hashlib.sha256(repr(basis).encode()).hexdigest()
     if design.planned != digest:

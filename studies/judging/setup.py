@@ -1,8 +1,13 @@
 """Starting a comparison or annotation study."""
 
+from itertools import count
 from typing import Any
 
-from studies.models import Study
+from django.db import transaction
+
+from studies.models import Condition, Study
+from studies.models.judging import JudgingDesign
+from studies.questionnaires.presets import PRESETS, add_preset
 
 CONSENT = """\
 In this research study you will read written conversations and answer questions about them. The speakers \
@@ -42,3 +47,44 @@ def new_study_fields(kind: str) -> dict[str, Any]:
         "per_participant": 5,
         "use_personas": False,
     }
+
+
+def human_of(study: Study) -> str:
+    """The name of its human–human condition, held here or imported, if it has one."""
+    conditions = study.conditions.all()
+    people = (
+        c
+        for c in conditions
+        if c.partner == Condition.Partner.HUMAN or c.name.lower() in ("human", "human_eval")
+    )
+    return next((condition.name for condition in people), "")
+
+
+@transaction.atomic
+def judge_conversations(source: Study, preset: str, systems: list[str], baseline: str = "") -> Study:
+    """A draft study, with the same members, in which judges answer a preset about a study's conversations."""
+    kind = PRESETS[preset].kinds[-1]
+    slugs = (f"{source.slug[:35]}-{kind}{f'-{number}' * (number > 1)}" for number in count(1))
+    study = Study.objects.create(
+        title="Compare two conversations" if kind == Study.Kind.COMPARISON else "Label conversations",
+        slug=next(slug for slug in slugs if not Study.objects.filter(slug=slug).exists()),
+        kind=kind,
+        contact=source.contact,
+        min_words=source.min_words,
+        max_words=source.max_words,
+        **new_study_fields(kind),
+    )
+    study.members.set(source.members.all())
+    add_preset(study, preset)
+    design, human = JudgingDesign(study=study, source=source, systems="\n".join(systems)), human_of(source)
+    if preset == "replies":
+        design.pairing, design.baseline = JudgingDesign.Pairing.CONTINUED, baseline or human
+    elif kind == Study.Kind.COMPARISON:
+        design.match_scenario = source.scenarios.exists()
+        if baseline:
+            design.pairing, design.baseline = JudgingDesign.Pairing.BASELINE, baseline
+        # As in See et al., unless the human is to be judged in earnest: screening would bias that result.
+        if baseline and human and systems and human not in [*systems, baseline]:
+            design.gold_better, design.gold_worse = human, baseline
+    design.save()
+    return study

@@ -32,7 +32,7 @@ def free_places(study: Study) -> int:
 def hand_out_next(participant: Participant) -> Sheet | None:
     study = participant.study
     design = JudgingDesign.of(study)
-    if not design.planned:
+    if not (design.planned and participant.completed):
         design = planning.refresh(study)
     rng = random.Random(f"{study.seed}:{participant.number}:{participant.completed}:judge")
     had = list(

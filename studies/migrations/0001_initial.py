@@ -174,7 +174,7 @@ class Migration(migrations.Migration):
                 ('raw', models.TextField()),
                 ('text', models.TextField()),
                 ('served_model', models.CharField(blank=True, max_length=300)),
-                ('condition', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='continuations', to='studies.condition')),
+                ('condition', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='continuations', to='studies.condition')),
                 ('message', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.message')),
             ],
         ),
@@ -564,7 +564,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='continuation',
-            constraint=models.UniqueConstraint(fields=('condition', 'message'), name='one_continuation'),
+            constraint=models.UniqueConstraint(fields=('condition', 'seat'), name='one_continuation'),
         ),
         migrations.AddConstraint(
             model_name='scenario',

@@ -124,6 +124,10 @@ class JudgingDesign(models.Model):
                 raise ValidationError({"pairs": f"“{VERSUS.join(pair)}” is not two systems, as in: a vs b"})
         if (self.gold_better or self.gold_worse) and len({self.gold_better, self.gold_worse} - {""}) < 2:
             raise ValidationError({"gold_worse": "Gold pairs need a better and a different, worse system."})
+        if self.pairing == self.Pairing.CONTINUED and self.gold_better not in ("", self.baseline):
+            raise ValidationError(
+                {"gold_better": "For replies, this is the baseline, and the worse is a bot."}
+            )
         if self.gold_per_judge and (self.gold_mistakes or 0) >= self.gold_per_judge:
             raise ValidationError({"gold_mistakes": "Allow fewer mistakes than there are gold pairs."})
 
@@ -131,7 +135,7 @@ class JudgingDesign(models.Model):
 class Continuation(models.Model):
     """What a bot said in place of one message of a human–human conversation."""
 
-    condition = models.ForeignKey(Condition, models.RESTRICT, related_name="continuations")
+    condition = models.ForeignKey(Condition, models.CASCADE, related_name="continuations")
     seat = models.ForeignKey(Seat, models.CASCADE, related_name="+")  # whose part it took
     message = models.ForeignKey(Message, models.CASCADE, related_name="+")
     rules = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
@@ -141,7 +145,7 @@ class Continuation(models.Model):
     served_model = models.CharField(max_length=300, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["condition", "message"], name="one_continuation")]
+        constraints = [models.UniqueConstraint(fields=["condition", "seat"], name="one_continuation")]
 
     def __str__(self) -> str:
         return f"Continuation {self.pk}"
