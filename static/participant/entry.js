@@ -21,6 +21,7 @@ export function askConsent(form) {
         .catch(() => ({ refused: "The study could not be reached. Please try again." }));
       if (!answer.token) {
         form.querySelector(".problem").textContent = answer.refused;
+        if (answer.may_give_up) form.querySelector("#give-up")?.removeAttribute("hidden");
         return;
       }
       tab.set(`nonce:${link}`, null);

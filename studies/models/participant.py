@@ -61,6 +61,7 @@ PAYABLE = frozenset(Outcome) - {
     Outcome.TIMED_OUT,
     Outcome.LEFT,
 }
+LONG_OUTAGE_SECONDS = 60
 
 
 class Participant(models.Model):
@@ -128,5 +129,16 @@ class Participant(models.Model):
         return f"{'simulated-' if simulated else ''}p{number:05}"
 
     @property
+    def took_part(self) -> bool:
+        at_the_door = (Outcome.DECLINED, Outcome.INELIGIBLE, Outcome.STUDY_FULL)
+        return not self.simulated and self.outcome not in at_the_door
+
+    @property
+    def at_fault(self) -> bool:
+        """Whoever left or timed out after the site had been down for a while may have given up on it."""
+        gave_up = self.outcome in (Outcome.TIMED_OUT, Outcome.LEFT)
+        return self.outcome not in PAYABLE and not (gave_up and self.outage_seconds >= LONG_OUTAGE_SECONDS)
+
+    @property
     def payable(self) -> bool:
-        return self.outcome in PAYABLE and not (self.simulated or self.imported)
+        return not (self.at_fault or self.simulated or self.imported)

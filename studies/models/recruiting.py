@@ -191,6 +191,10 @@ class Submission(models.Model):
     def __str__(self) -> str:
         return self.worker_id or self.remote_id
 
+    @property
+    def minutes(self) -> float:
+        return self.seconds / 60
+
 
 class LedgerEntry(models.Model):
     """Something that a person confirmed, written down before it is sent."""

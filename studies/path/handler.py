@@ -12,10 +12,15 @@ from django.middleware.security import SecurityMiddleware
 PREFIX = "/s/"
 
 # Any site may frame these pages, as recruiters and surveys do: there is no cookie for a frame to borrow.
-POLICY = (
+_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors *"
+    "base-uri 'none'; frame-ancestors *; form-action 'self'"
 )
+
+
+def policy(submit_origin: str = "") -> str:
+    """The content security policy. Forms may go to this site, and to the one recruiter named."""
+    return f"{_POLICY} {submit_origin}".rstrip()
 
 
 class ParticipantHandler(ASGIHandler):
@@ -37,7 +42,7 @@ class ParticipantHandler(ASGIHandler):
     async def _respond(self, request: HttpRequest) -> HttpResponse:
         request.get_host()  # refuses a host that is not ours
         response = self._security.process_request(request) or await self._get_response_async(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Content-Security-Policy", policy())
         response.headers["Referrer-Policy"] = "no-referrer"
         response.headers["Cache-Control"] = "no-store"
         return self._security.process_response(request, response)
