@@ -37,7 +37,9 @@ class ParticipantHandler(ASGIHandler):
         # Django would start a thread for each request, to close connections that these views never open.
         with suppress(RequestAborted), closing(await self.read_body(receive)) as body:
             request, refusal = self.create_request(scope, body)
-            await self.send_response(refusal or await self.get_response_async(request), send)
+            response = await self.get_response_async(request) if request else refusal
+            assert response is not None
+            await self.send_response(response, send)
 
     async def _respond(self, request: HttpRequest) -> HttpResponse:
         request.get_host()  # refuses a host that is not ours
