@@ -33,5 +33,6 @@ class Assets:
             return await self.rest(scope, receive, send)
         headers, body = self.in_memory[scope["path"]]
         unchanged = (b"if-none-match", headers[0][1]) in scope["headers"]
-        await send({"type": "http.response.start", "status": 304 if unchanged else 200, "headers": headers})
-        return await send({"type": "http.response.body", "body": b"" if unchanged else body})
+        status, headers, body = (304, headers[:1], b"") if unchanged else (200, headers, body)
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})

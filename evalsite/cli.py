@@ -13,6 +13,7 @@ COMMANDS = {
     "analyze": ("analysis.cli:analyze", "Turn ratings into raw and calibrated tables."),
     "compare": ("analysis.cli:compare", "Turn pairwise votes into win rates and a ranking."),
     "plan": ("analysis.cli:plan", "Find how many conversations detect a difference."),
+    "stand-in": ("studies.recruiting.stand_ins.cli:stand_in", "Run a local stand-in for Prolific or MTurk."),
     "backup": ("evalsite.backup:backup", "Copy the site into a new folder, even while it runs."),
     "restore": ("evalsite.backup:restore", "Restore a backup into an empty site."),
     "bots": ("bots.cli:bots", "Chat with, serve, measure and train models."),

@@ -29,10 +29,15 @@ def close(conversation: Conversation, reason: Outcome, error: str = "") -> None:
 
 
 def vacate(seat: Seat, rated: bool) -> None:
-    """One rating completes a conversation. If nobody gives one, its place is refilled."""
+    """One rating of the condition completes a conversation. If nobody gives one, its place is refilled."""
     Seat.objects.filter(pk=seat.pk).update(occupied=False)
     being_rated = Conversation.objects.filter(pk=seat.conversation_id, state=Conversation.State.RATING)
-    if rated:
+    if (
+        rated
+        and Seat.objects.filter(
+            conversation=seat.conversation_id, side=1 - seat.side, evaluated=True
+        ).exists()
+    ):
         being_rated.update(state=Conversation.State.COMPLETE)
     elif not Seat.objects.filter(conversation=seat.conversation_id, occupied=True).exists():
         being_rated.update(state=Conversation.State.ABANDONED)

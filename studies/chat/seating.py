@@ -52,10 +52,11 @@ class Seating:
             Study.Opener(study.opener), rng.randrange(2)
         )
         partner.side = 1 - lead.side
-        lead.evaluated, partner.evaluated = not with_bot, True
+        # A bot never leads a scenario, so a person who leads one is no like-for-like human baseline.
+        lead.evaluated, partner.evaluated = not (with_bot or scenario), True
         for seat in seats:
             seat.conversation = conversation
-            if seat.evaluated and seat.persona:
+            if seat.persona and (seat is partner or not with_bot):
                 seat.distractor = personas.draw_unlike(study.deck, [lead.persona, partner.persona], rng)
         if with_bot:
             conversation.prompt = fill_prompt(

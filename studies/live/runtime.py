@@ -15,6 +15,7 @@ from studies.live.bot_driver import BotDriver
 from studies.live.failures import log_failure
 from studies.live.hub import hub
 from studies.live.recorder import recorder
+from studies.recruiting import tasks
 
 TICK_SECONDS = 0.5
 CATCH_UP_SECONDS = 5
@@ -34,6 +35,7 @@ async def running() -> AsyncIterator[None]:
             "Keeping time": (_tick, TICK_SECONDS),
             "Catching sockets up": (_catch_up, CATCH_UP_SECONDS),
             "Starting bots' turns": (BotDriver(session).start_pending_turns, 0),
+            "Scheduling recruiter syncs": (partial(recorder.run, tasks.schedule), 60),
         }
         if settings.REDIS_URL:
             jobs["Relaying through Redis"] = (partial(hub.relay, settings.REDIS_URL), 1)

@@ -106,6 +106,9 @@ async def test_pages_are_locked_down_and_oversized_requests_are_refused_unread(s
         assert "unsafe" not in page.headers["Content-Security-Policy"]
         assert page.headers["Referrer-Policy"] == "no-referrer"
         assert (await session.get(site.link(study), headers={"Host": "other.example"})).status == 400
+        script = await session.get(f"{site.url}/static/participant/main.js")
+        again = await session.get(script.url, headers={"If-None-Match": script.headers["ETag"]})
+        assert (again.status, "Content-Length" in again.headers) == (304, False)
         for _ in range(50):
             await session.get(site.link(study))
     assert not study.participants.exists()

@@ -186,3 +186,13 @@ def test_scenarios_are_balanced_within_each_condition():
         conversation = person.seat.conversation
         assert (person.seat.side, person.seat.brief) == (0, f"lead {conversation.scenario}")
         assert f"partner {conversation.scenario}" in conversation.prompt
+
+
+def test_in_a_scenario_only_the_leads_rating_stands_for_the_human_condition():
+    study = make_study("human", turns=1, opener="lead")
+    study.scenarios.create(name="x", lead_brief="Lead.")
+    lead, partner = sorted(seat(study, join(study), join(study)), key=lambda person: person.seat.side)
+    assert (lead.seat.evaluated, partner.seat.evaluated) == (False, True)
+    assert answer(talk(partner)).outcome == "finished"
+    act(lead, "leave")
+    assert Conversation.objects.get().state == "abandoned"
