@@ -13,12 +13,11 @@ from studies.admin.access import studies_of
 from studies.admin.pages import SITE_PAGES, go_to
 from studies.errors import Refusal
 from studies.exchange import design, study_files
-from studies.judging.setup import new_study_fields
 from studies.models import Condition, Conversation, Participant, Study
 
 _BLANK: dict[str, dict[str, Any]] = {
     "protocol": {"questions": [{"preset": "see2019"}], "personas": "built-in"},
-    "annotation": {"kind": "annotation", "questions": [{"preset": "ssa"}], **new_study_fields("annotation")},
+    "annotation": {"kind": "annotation", "questions": [{"preset": "ssa"}]},
 }
 _TEMPLATES = {
     "protocol": "The paper's protocol: its questions and limits, with conditions of your own",

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from studies.design import meaning
+from studies.design.checklist import blockers
+from studies.errors import Refusal
 from studies.models import Snapshot, Study
 from studies.models.design import Version
 from studies.transactions import exclusive
@@ -18,10 +20,18 @@ def freeze(study: Study, author: Any = None) -> None:
 
 @contextmanager
 def amending(study: Study, author: Any = None, reason: str = "") -> Iterator[None]:
-    """Change the design in this block. Raises Refusal, and undoes it, if answers would change meaning."""
+    """Change the design in this block.
+
+    Raises Refusal, and undoes the change, if answers would change meaning or an open study would break.
+    """
+    is_open = Study.objects.filter(pk=study.pk, status=Study.Status.OPEN).exists()
+    known = blockers(study) if is_open else []
     with exclusive():
         with meaning.preserved(study):
             yield
+        if is_open and len(problems := blockers(study)) > len(known):
+            new = " ".join(problem for problem in problems if problem not in known)
+            raise Refusal(f"The study is open, and could not run after that change. {new}")
         if (last := study.versions.last()) and (digest := _keep_design(study)) != last.design_id:
             _record(study, last.number + 1, digest, author, reason)
 

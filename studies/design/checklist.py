@@ -35,6 +35,11 @@ def checklist(study: Study) -> list[Item]:
     return [item for function in _checks for item in function(study)]
 
 
+def blockers(study: Study) -> list[str]:
+    fresh = Study.objects.get(pk=study.pk)  # an instance caches parts of its design
+    return [item.text for item in checklist(fresh) if item.blocks and not item.ok]
+
+
 def _either(ok: object, holds: str, fails: str, page: str, blocks: bool = True) -> Item:
     return Item(bool(ok), holds if ok else fails, page, blocks)
 

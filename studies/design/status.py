@@ -3,7 +3,7 @@
 from typing import Any
 
 from studies.design.amendments import freeze
-from studies.design.checklist import checklist
+from studies.design.checklist import blockers
 from studies.errors import Refusal
 from studies.models import Condition, Study
 from studies.transactions import exclusive
@@ -13,8 +13,7 @@ Status = Study.Status
 
 def open_study(study: Study, author: Any = None) -> None:
     """Admit participants, if the checklist allows it. This calls no bot: `trial.greet_bots` does."""
-    study.refresh_from_db()
-    if problems := [item.text for item in checklist(study) if item.blocks and not item.ok]:
+    if problems := blockers(study):
         raise Refusal(f"The study cannot open yet. {' '.join(problems)}")
     with exclusive():
         freeze(study, author)

@@ -130,6 +130,13 @@ def test_what_answers_do_not_depend_on_can_still_be_amended(console, draft):
     assert Rating.objects.filter(question="enjoy").count() == 1
 
 
+def test_an_open_study_cannot_be_amended_into_one_that_could_not_open(console, draft):
+    open_study(draft)
+    assert "no consent text" in console.edit("texts", consent="", amendment="r").text
+    assert "too few personas" in console.post("personas", clear="").text
+    assert (draft.versions.count(), draft.personas.count()) == (1, 100)
+
+
 def test_a_bot_that_only_failed_can_be_mended(console, draft):
     open_study(draft)
     (person,) = seat(draft, join(draft))
