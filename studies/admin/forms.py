@@ -53,6 +53,14 @@ class SettingsForm(DesignForm):
         model = Study
         exclude = _NOT_SETTINGS
 
+    field_order = [
+        "target",
+        "per_participant",
+        "instructions_seconds",
+        "questionnaire_seconds",
+        "block_paste",
+    ]
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.sections = {heading: names.split() for heading, names in _CHAT_SECTIONS.items()}
@@ -70,6 +78,15 @@ class QuestionForm(DesignForm):
         exclude = ["study"]
 
     field_order = ["text", "kind", "options", "key", "title", "questionnaire", "order", "required"]
+    sections = {"Scores": ["low", "high", "best", "correct"], "As a follow-up": ["follows", "follows_when"]}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.study.kind != Study.Kind.COMPARISON:
+            kinds = [
+                (kind, label) for kind, label in Question.Kind.choices if not Question(kind=kind).compares
+            ]
+            self.fields["kind"].choices = kinds  # type: ignore[attr-defined]
 
 
 class PersonaForm(DesignForm):

@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from studies.admin.pages import go_to, page_url, render_page, study_page
+from studies.admin.planning import plan_for
 from studies.design import status, trial
 from studies.design.checklist import checklist
 from studies.design.removal import delete_study
@@ -26,6 +27,7 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
         "checklist": [(item, page_url(study, item.page)) for item in items],
         "has_bots": bool(trial.running_bots(study)),
         "link": participants_link(request, study),
+        "plan": plan_for(request, study),
         "version": study.versions.last(),
         "members": study.members.order_by("username"),
     }

@@ -70,7 +70,9 @@ def _answers(sheets: QuerySet[Sheet]) -> list[tuple[Sheet, list[tuple[Any, Any]]
     for sheet in handed_in.prefetch_related("ratings__message").order_by("pk"):
         asked = {question.key: question for question in sheet.questions}
         ratings = sorted(sheet.ratings.all(), key=lambda rating: rating.pk)
-        listed.append((sheet, [(asked.get(rating.question, rating.question), rating) for rating in ratings]))
+        listed.append(
+            (sheet, [(asked[key], given) for key in asked for given in ratings if given.question == key])
+        )
     return listed
 
 

@@ -18,7 +18,6 @@ from studies.models import Conversation, Endpoint, Notice, Study
 
 class SuperuserAdmin(ModelAdmin):
     actions: Any = None
-    show_add_link = False
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.is_superuser

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -21,6 +22,7 @@ _EXAMPLE = [
     "Participants write their own messages here.",
     "Their partner answers, turn by turn.",
 ]
+_CHAT_ENDINGS = {Outcome.NO_PARTNER, Outcome.PARTNER_LEFT, Outcome.BOT_FAILED, Outcome.REPORTED}
 
 
 class Screen(NamedTuple):
@@ -44,21 +46,20 @@ def _walk(study: Study) -> Iterator[Screen]:
         joined_at=timezone.now(),
         consent_id=Snapshot.keep(study.consent),
         completion_code="EXAMPLE",
+        completed=study.per_participant - 1,  # one round shows every screen
     )
     progress.begin(participant)
     while (participant := Participant.objects.get(pk=participant.pk)).stage != Stage.DONE:
-        frame = screens.render(participant).frame
-        yield Screen(participant.get_stage_display(), frame)
-        if participant.stage in (Stage.CHAT, Stage.RATING):  # one round shows them all
-            participant.completed = study.per_participant - 1
-            participant.save(update_fields=["completed"])
+        as_newcomer = copy(participant)
+        as_newcomer.completed = 0
+        yield Screen(participant.get_stage_display(), screens.render(as_newcomer).frame)
         _go_on(participant)
+    consent = participant.consent_id
     for outcome in Outcome:
-        participant.outcome = outcome
-        if outcome == Outcome.DECLINED:
-            participant.consent_id = None
-        yield Screen(f"End: {outcome.label.lower()}", screens.render(participant).frame)
-        participant.refresh_from_db(fields=["consent"])
+        if study.kind == Study.Kind.CHAT or outcome not in _CHAT_ENDINGS:
+            participant.outcome = outcome
+            participant.consent_id = None if outcome == Outcome.DECLINED else consent
+            yield Screen(f"End: {outcome.label.lower()}", screens.render(participant).frame)
 
 
 def _go_on(participant: Participant) -> None:

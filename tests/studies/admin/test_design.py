@@ -2,6 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from bots.controls import Controls
+from studies.admin.pages import PAGES
 from studies.exchange import study_files
 from studies.exchange.design import dump
 from studies.models import Endpoint, Participant, Study
@@ -141,6 +142,14 @@ def test_the_preview_shows_every_screen_and_stores_nothing(console, draft):
     assert "How much did you enjoy" in screens["Rating"]
     assert not Participant.objects.exists()
     assert draft.conditions.count() == 2
+
+
+@pytest.mark.parametrize("kind", Study.Kind)
+def test_every_tab_of_an_empty_study_can_be_shown(console, kind):
+    console.study = console.user.studies.create(slug="empty", title="Empty", kind=kind)
+    for page in PAGES.values():
+        if page.tab and kind in page.kinds:
+            assert console.get(page.name).status_code == 200, page.name
 
 
 def test_the_ethics_page_names_recipients_but_no_key_or_path(console):

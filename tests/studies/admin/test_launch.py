@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 from django.db.models import ProtectedError
 
+import analysis
 from studies.design.amendments import amending
 from studies.design.status import open_study
 from studies.errors import Refusal
@@ -57,6 +58,15 @@ def test_a_study_opens_once_its_bots_answer_and_then_pauses_and_closes(console, 
         console.post("status", action=action)
         assert status(draft) == expected
     assert draft.versions.count() == 1
+
+
+def test_the_plan_stands_beside_the_target(console):
+    plan = console.get("overview", question="interest", difference=0.2).context["plan"]
+    assert (plan["target"], plan["needed"]) == (
+        100,
+        analysis.plan(0.2, per_participant=2, question="interest"),
+    )
+    assert "No difference of 9 fits" in console.get("overview", question="interest", difference=9).text
 
 
 def test_the_frozen_design_can_be_checked_against_its_hash(console, draft):
