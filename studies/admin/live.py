@@ -16,6 +16,7 @@ from studies.design import status
 from studies.errors import Refusal
 from studies.judging import tasks as judging
 from studies.models import Condition, Conversation, Message, Outcome, Stage, Study
+from studies.recruiting.spending import spend
 
 State = Conversation.State
 RECENT = 300  # conversations that the reply times are taken from
@@ -88,6 +89,7 @@ def live(request: HttpRequest, study: Study) -> HttpResponse:
         "finished": outcomes[Outcome.FINISHED],
         "reports": outcomes[Outcome.REPORTED],
         "errors": failed.select_related("condition").order_by("-pk")[:5],
+        "spend": [] if simulated else spend(study),
         "notices": study.notices.order_by("-pk")[:10],
     }
     return render_page(request, study, "console/live.html", context)

@@ -12,6 +12,7 @@ from studies.admin.live import wants_simulated
 from studies.admin.pages import go_to, render_page, study_page
 from studies.models import Conversation, Message, Outcome, Participant, Seat, Sheet, Stage, Study
 from studies.path import progress
+from studies.recruiting.flags import FLAGS, flags_of
 from studies.transactions import exclusive
 
 PER_PAGE = 50
@@ -63,6 +64,11 @@ def conversations(request: HttpRequest, study: Study) -> HttpResponse:
     return render_page(request, study, "console/conversations.html", context)
 
 
+def _flagged(people: list[Participant]) -> list[tuple[Participant, list[str]]]:
+    flags = flags_of(Participant.objects.filter(pk__in=[person.pk for person in people]))
+    return [(person, [FLAGS[flag] for flag in flags.get(person.pk, [])]) for person in people]
+
+
 def _answers(sheets: QuerySet[Sheet]) -> list[tuple[Sheet, list[tuple[Any, Any]]]]:
     """Each sheet's ratings, beside the questions as they were worded on it."""
     listed = []
@@ -110,7 +116,12 @@ def participants(request: HttpRequest, study: Study) -> HttpResponse:
         by_number = Q(number=digits) if digits.isdecimal() and len(digits) < 10 else Q()
         rows = rows.filter(by_number | Q(worker_id__icontains=search) | Q(completion_code__iexact=search))
     page = _page(request, rows, Participant.objects.all())
-    context = {"filters": filters, "page": page, "simulated": wants_simulated(request)}
+    context = {
+        "people": _flagged(list(page)),
+        "filters": filters,
+        "page": page,
+        "simulated": wants_simulated(request),
+    }
     return render_page(request, study, "console/participants.html", context)
 
 
@@ -123,6 +134,7 @@ def participant(request: HttpRequest, study: Study, number: int) -> HttpResponse
     shown = get_object_or_404(study.participants, number=number)
     context = {
         "participant": shown,
+        "flags": _flagged([shown])[0][1],
         "seats": Seat.objects.filter(participant=shown).select_related("conversation__condition"),
         "answers": _answers(shown.sheets.filter(seat=None)),
     }

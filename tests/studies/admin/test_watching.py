@@ -83,6 +83,13 @@ def test_transcripts_and_reports_are_found_and_stay_text(console, running):
     assert "reported: They were &lt;u&gt;rude" in text
 
 
+def test_flags_and_signals_are_shown(console, running):
+    person = join(running)
+    running.participants.update(pastes=3)
+    assert "Pasted text" in console.get("participants").text
+    assert "Pasted text" in console.get("participant", person.number).text
+
+
 def test_query_counts_do_not_grow_with_the_study(console, running):
     def counts():
         found = {}
