@@ -89,4 +89,30 @@ def dump(slug: str) -> None:
         click.echo(study_files.to_yaml(design.dump(_study(slug))).encode(), nl=False)
 
 
-COMMANDS: list[click.Command] = [load, dump, import_]
+@click.command()
+@click.argument("slug")
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder.")
+@click.option("--simulated", is_flag=True, help="Export the rehearsal's data in place of the real data.")
+@click.option("--worker-ids", is_flag=True, help="Add the ids and codes that identify participants.")
+@click.option("--results/--no-results", default=True, help="Whether to fit and add tables and figures.")
+def export(slug: str, out: Path, **options: bool) -> None:
+    """Write a study's data, design and results, as a bundle for `evalsite analyze` or `compare`."""
+    with _site():
+        from tqdm import tqdm
+
+        from studies.exchange import exporting
+
+        with tqdm(total=1, bar_format="{percentage:3.0f}% {desc}", disable=None, leave=False) as bar:
+
+            def progress(share: float, text: str) -> None:
+                bar.n = share
+                bar.set_description_str(text)
+
+            manifest = exporting.export(_study(slug), out, progress, **options)
+        for note in manifest["notes"]:
+            click.echo(f"Note: {note}", err=True)
+        counts = ", ".join(f"{count:,} {name}" for name, count in manifest["rows"].items() if count)
+        click.echo(f"Wrote {out}{' (simulated data)' * manifest['simulated']}: {counts or 'no rows'}.")
+
+
+COMMANDS: list[click.Command] = [load, dump, import_, export]
