@@ -37,3 +37,8 @@ document.addEventListener("input", ({ target }) => {
   const words = target.value.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "").match(/[a-z0-9]+/g) ?? [];
   slug.value = slug.dataset.offered = words.join("-").slice(0, slug.maxLength);
 });
+
+// The theme would write a chosen file's name into whichever text field is near, taking it for its own widget.
+document.addEventListener("change", (event) => {
+  if (event.target.matches(".console [type=file]")) event.stopPropagation();
+}, true);

@@ -87,7 +87,8 @@ def edit(
 
 
 def _remove(study: Study, row: Model) -> None:
-    discard_rehearsal(study)  # it ran on a design that is gone
+    if hasattr(row, "conversations"):  # a rehearsal's would hold on to it
+        discard_rehearsal(study)
     try:
         row.delete()
     except (ProtectedError, RestrictedError) as error:

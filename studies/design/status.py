@@ -6,6 +6,7 @@ from studies.design.amendments import freeze
 from studies.design.checklist import blockers
 from studies.errors import Refusal
 from studies.models import Condition, Study
+from studies.recruiting import tasks as recruiters
 from studies.transactions import exclusive
 
 Status = Study.Status
@@ -33,6 +34,7 @@ def _move(study: Study, status: Study.Status, origins: list[Study.Status]) -> No
     study.refresh_from_db(fields=["status"])
     if not moved:
         raise Refusal(f"The study is not open, so it cannot be {status}.")
+    recruiters.schedule()  # which pauses or resumes the study's listings
 
 
 def set_admission_cap(study: Study, cap: int) -> None:
