@@ -44,10 +44,10 @@ class Imported:
     def __str__(self) -> str:
         names = list(self.conversations)
         systems = ", ".join(names) if len(names) <= 5 else f"{len(names)} systems"
-        added = [f"{self.conversations.total():,} conversations of {systems}"] if names else []
+        added = [f"{self.conversations.total():,} conversations ({systems})"] if names else []
         added += [f"{n:,} {what}" for n, what in ((self.ratings, "ratings"), (self.pairs, "pairs")) if n]
         skipped = f" Skipped {self.known:,} conversations that were already there." if self.known else ""
-        return f"Imported {', '.join(added) or 'nothing'}.{skipped}"
+        return f"Imported {' and '.join(added) or 'nothing'}.{skipped}"
 
 
 def store(study: Study, contents: Contents, author: str = "") -> Imported:

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
-from studies.models import Conversation, Message, Participant, Question, Rating, Seat, Snapshot, Study
+from studies.models import Condition, Message, Participant, Question, Rating, Scenario, Seat, Snapshot, Study
 from studies.models.judging import Continuation
 from studies.models.recruiting import LedgerEntry
 from studies.results.record import Record
@@ -17,7 +17,7 @@ Table = tuple[list[str], Iterable[Sequence[Any]]]
 
 def tables(record: Record, disclosed: Iterable[int], worker_ids: bool) -> dict[str, Table]:
     study, (name, columns) = record.study, record.table
-    flagged, judged = set(disclosed), _conversations(record)
+    flagged, judged = set(disclosed), record.shown_conversations
 
     def pseudonym(number: int | None) -> str | None:
         return None if number is None else Participant.pseudonym(number, record.simulated)
@@ -35,12 +35,14 @@ def tables(record: Record, disclosed: Iterable[int], worker_ids: bool) -> dict[s
             participant=pseudonym,
         ),
         "conditions": _table(
-            study.conditions.all(),
+            Condition.objects.filter(study__in=record.studies),
             "system=name partner endpoint=endpoint__name model preset controls temperature max_tokens prompt"
             " degraded family level",
             controls=json.dumps,
         ),
-        "scenarios": _table(study.scenarios.all(), "scenario=name group lead_brief partner_brief"),
+        "scenarios": _table(
+            Scenario.objects.filter(study__in=record.studies), "scenario=name group lead_brief partner_brief"
+        ),
         "questions": (
             ["question", *asked],
             ([name, *(getattr(q, field) for field in asked)] for name, q in record.questions.items()),
@@ -54,7 +56,9 @@ def tables(record: Record, disclosed: Iterable[int], worker_ids: bool) -> dict[s
         ),
         "seats": _table(
             # A source study numbers its own participants, so its pseudonyms would name other people here.
-            Seat.objects.filter(conversation__in=judged).annotate(who=_number_within(study)),
+            Seat.objects.filter(conversation__in=judged).annotate(
+                who=Case(When(participant__study=study, then="participant__number"))
+            ),
             "conversation side participant=who evaluated persona distractor brief position waited_seconds",
             participant=pseudonym,
         ),
@@ -94,23 +98,11 @@ def _table(rows: QuerySet[Any], spec: str, **converters: Callable[[Any], Any]) -
     return names, converted()
 
 
-def _number_within(study: Study) -> Case:
-    return Case(When(participant__study=study, then="participant__number"))
-
-
-def _conversations(record: Record) -> QuerySet[Conversation]:
-    """The study's own, and those of its source that it shows to judges."""
-    items = record.study.items.all()
-    shown = Q(pk__in=items.values("first__conversation")) | Q(pk__in=items.values("second__conversation"))
-    own = Q(study=record.study, simulated=record.simulated)
-    return Conversation.objects.filter(own if record.study.kind == Study.Kind.CHAT else own | shown)
-
-
 def _answers(record: Record) -> Table:
     """Every answer as it was stored, except a chat's scores and labels, which are its `ratings`."""
     answers = Rating.objects.filter(sheet__in=record.sheets)
     if record.study.kind == Study.Kind.CHAT:
-        written = Q(sheet__seat=None)
+        written = ~Q(sheet__seat__evaluated=True)
         for (wording, key), name in record.names.items():
             if record.questions[name].kind == Question.Kind.TEXT:
                 written |= Q(sheet__wording=wording, question=key)

@@ -50,6 +50,15 @@ class Record:
         return self.study.conversations.filter(simulated=self.simulated)
 
     @property
+    def shown_conversations(self) -> QuerySet[Conversation]:
+        """The study's own, and those that it shows to judges. Simulated judges read real ones."""
+        if self.study.kind == Study.Kind.CHAT:
+            return self.conversations
+        items = self.study.items.all()
+        shown = Q(pk__in=items.values("first__conversation")) | Q(pk__in=items.values("second__conversation"))
+        return Conversation.objects.filter(shown | Q(study=self.study, simulated=self.simulated))
+
+    @property
     def sheets(self) -> QuerySet[Sheet]:
         return Sheet.objects.filter(
             participant__study=self.study, participant__simulated=self.simulated, submitted_at__isnull=False
@@ -152,7 +161,7 @@ class Record:
         return self.study.kind == Study.Kind.CHAT and self.sheets.filter(participant__imported=True).exists()
 
     def _chat_ratings(self) -> Iterator[Row]:
-        sheets = self.sheets.filter(seat__isnull=False).order_by("pk")
+        sheets = self.sheets.filter(seat__evaluated=True).order_by("pk")
         # An imported rating is timed with its chat, which cannot be held against a questionnaire's time.
         all_imported = self._imported_ratings and not sheets.filter(participant__imported=False).exists()
         chat = "seat__conversation"

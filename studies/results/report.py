@@ -12,7 +12,6 @@ from analysis.report import folder as reports
 from analysis.report.figures import Figures
 from analysis.report.layout import Cell, Names, Section, Table
 from analysis.spreadsheets import write_csv
-from studies.models import Conversation
 from studies.results import fieldwork
 from studies.results.disclosure import disclosures
 from studies.results.jobs import Progress
@@ -46,9 +45,7 @@ class Report:
         ]
         self.flow, self.dropout = fieldwork.participant_flow(record), fieldwork.dropout(record, self.names)
         self.seats = fieldwork.evaluated_seats(record)
-        # Simulated judges read real conversations.
-        judged = Conversation.objects.filter(study__in=record.studies, simulated=False)
-        self.disclosed = disclosures(record.conversations if record.study.kind == "chat" else judged)
+        self.disclosed = disclosures(record.shown_conversations)
 
         self.answers = self._write_bundle(bundle, record.rows())
         self.blind_answers = sum(map(self._is_blind, record.rows())) if self.disclosed else self.answers

@@ -21,7 +21,7 @@ def test_from_uploaded_logs_to_tables_an_export_and_a_withdrawal(site, new_page,
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("Waiting for the task worker")).to_be_visible()
     work()
-    expect(page.get_by_text("Imported 236 conversations of greedy_model, human_eval")).to_be_visible()
+    expect(page.get_by_text("Imported 236 conversations (greedy_model, human_eval)")).to_be_visible()
     snap(page, "import")
 
     open_tab(page, "Results")

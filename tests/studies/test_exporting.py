@@ -191,3 +191,16 @@ def test_a_withdrawal_in_mid_study_leaves_the_partner_their_words_and_their_rati
         partner.seat.side: "hello there my friend",
     }
     assert Rating.objects.get().sheet.participant == partner
+
+
+def test_in_a_scenario_only_the_leads_rating_is_a_score_and_the_partners_is_exported(db, tmp_path):
+    study = small_study("human")
+    study.scenarios.create(name="Gossip", lead_brief="Gossip.")
+    pair = cast.seat(study, cast.join(study), cast.join(study))
+    lead, partner = sorted(pair, key=lambda person: person.seat.evaluated)
+    cast.talk(lead)
+    cast.answer(cast.fresh(lead), enjoy=3)
+    cast.answer(cast.fresh(partner), enjoy=0)
+    out = export(study, tmp_path)
+    assert [(row["score"], row["scenario"]) for row in lines(out / "ratings.jsonl")] == [(4, "Gossip")]
+    assert [(row["score"], row["participant"]) for row in lines(out / "answers.jsonl")] == [(1, str(partner))]

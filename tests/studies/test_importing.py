@@ -148,7 +148,8 @@ def test_the_published_logs_import_whole_and_only_once(db, public_data):
     command = ["import", "logs", str(public_data / "see2019/evaluation_logs"), str(public_data / "meena")]
     first, second = (CliRunner().invoke(study_command, command).output for _ in range(2))
     assert (
-        first == "Made the draft study “logs”. Imported 3,409 conversations of 30 systems, 29,844 ratings.\n"
+        first
+        == "Made the draft study “logs”. Imported 3,409 conversations (30 systems) and 29,844 ratings.\n"
     )
     assert second == "Imported nothing. Skipped 3,409 conversations that were already there.\n"
     assert Rating.objects.count() == 29_844
@@ -161,7 +162,7 @@ def test_acute_pairings_become_listed_and_gold_pairs_once(db, write):
         "pairs.jsonl", acute("x", "y"), acute("x", "human", is_onboarding=True, correct_answer="human")
     )
     first, second = (CliRunner().invoke(study_command, ["import", "ab", str(path)]).output for _ in range(2))
-    assert first.endswith("Imported 3 conversations of x, y, human, 2 pairs.\n")
+    assert first.endswith("Imported 3 conversations (x, y, human) and 2 pairs.\n")
     assert second.startswith("Imported nothing.")
     study = Study.objects.get(kind="comparison")
     assert set(study.items.values_list("first_system", "second_system", "gold")) == {

@@ -193,7 +193,7 @@ def test_an_upload_is_imported_by_the_worker_or_refused_by_file_and_line(console
     good = b"Human: Hi\nMeena: Hello\n"
     assert "log.txt, line 3: expected" in upload(good, good + b"oops")
     assert not Message.objects.exists()
-    assert "Imported 2 conversations of Meena." in upload(good, good + b"Human: Bye")
+    assert "Imported 2 conversations (Meena)." in upload(good, good + b"Human: Bye")
     assert not any(path.is_file() for job in Job.objects.all() for path in job.home.rglob("*"))
     settings.MAX_UPLOAD_BYTES = 30
     assert "These files are over" in upload(good, good)
