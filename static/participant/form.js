@@ -11,6 +11,7 @@ export class FormScreen {
     form.oninput = ({ target }) => {
       if (target.type === "range") this.#showSlider(target);
       target.closest(".question")?.querySelector(".problem").replaceChildren();
+      form.querySelector(".problem[role=alert]").replaceChildren();
       this.#showFollowUps();
       saved.set(this.#answers());
     };
