@@ -11,6 +11,7 @@ from typing import Any
 from django.db.models import Count, Max, QuerySet
 from django.forms import model_to_dict
 
+from studies.exchange.database import insert
 from studies.judging.pool import Candidate, Matchup, Pairing, Pool, finished
 from studies.models import Condition, Seat, Study
 from studies.models.judging import Continuation, Item, JudgingDesign, Place
@@ -72,7 +73,7 @@ class _Draw:
             self.study.places.filter(counted=True).order_by("pk").values_list("swapped", *columns)
         ):
             self.held[first, second].append((Candidate(*fields), swapped))
-        self.places: list[Place] = []
+        self.places: list[tuple[Item, bool, float]] = []
 
     def run(self) -> None:
         matchups = [matchup for matchup in self.pool.matchups() if matchup.covering]
@@ -85,7 +86,8 @@ class _Draw:
             for candidate in islice(gold.candidates, GOLD_PAIRS):
                 self._item(gold, candidate, gold=True)
         Item.objects.bulk_create(item for item in self.items.values() if item.pk is None)
-        Place.objects.bulk_create(self.places)
+        rows = ((item.pk, swapped, position) for item, swapped, position in self.places)
+        insert(Place, "item swapped position", rows, study=self.study)
 
     def _item(self, matchup: Matchup, candidate: Candidate, gold: bool = False) -> Item:
         if (gold, candidate) not in self.items:
@@ -110,23 +112,17 @@ class _Draw:
             counts, shared = [each + (index < extra) for index in range(len(chosen))], 0
         missing = total - len(held)
         lead = sum(1 if swapped else -1 for _, swapped in held)
-        # The overlap and the rest are each spread over the whole order, so a study cut short has both.
+        # The overlap and the rest each span the whole order. An item's places lie far apart in it, since
+        # one judge can take only one of them: side by side, the last few would each need a new judge.
         for start, end in ((0, shared), (shared, len(chosen))):
             for index in range(start, end):
                 count = max(0, min(counts[index] - taken[chosen[index]], missing))
                 missing -= count
-                position = (index - start + rng.random()) / (end - start)
-                for swapped in _sides(count, lead, rng):
+                offset = (index - start + rng.random()) / (end - start)
+                for turn, swapped in enumerate(_sides(count, lead, rng)):
                     lead += 1 if swapped else -1
                     item = self._item(matchup, chosen[index])
-                    self.places.append(
-                        Place(
-                            study_id=self.study.pk,
-                            item=item,
-                            position=position,
-                            swapped=swapped and item.second_id is not None,
-                        )
-                    )
+                    self.places.append((item, swapped and item.second_id is not None, (turn + offset) / count))
 
 
 def _sides(count: int, lead: int, rng: random.Random) -> list[bool]:
