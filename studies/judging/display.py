@@ -12,6 +12,12 @@ from studies.models.judging import Place
 _PLAIN_MARKS = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"'})
 _MARKUP = regex.compile(r"(\*\*|__|`)(\S.*?)\1|^#{1,6} ", regex.MULTILINE)
 
+# Only those that spell no other word.
+_BARE_CONTRACTION = regex.compile(
+    r"\b((?:do|does|did|is|are|was|have|could|would)n(?=t\b)|(?:that|what)(?=s\b)|i(?=m\b|ve\b)|you(?=re\b))",
+    regex.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Line:
@@ -21,10 +27,10 @@ class Line:
 
 
 def even_out(message: str) -> str:
-    """One style for capitals, spacing, quotes, emphasis and the closing full stop, whoever wrote it."""
+    """One style for capitals, spacing, apostrophes, emphasis and the last full stop, whoever wrote it."""
     message = unicodedata.normalize("NFC", message).translate(_PLAIN_MARKS).replace("…", "...")
     message = regex.sub(r"\s*[—–]\s+|—", " - ", _MARKUP.sub(r"\2", message))
-    message = text.normalise(regex.sub(r"\s*\n\s*", "\n", message))
+    message = text.normalise(regex.sub(r"\s*\n\s*", "\n", _BARE_CONTRACTION.sub(r"\1'", message)))
     return regex.sub(r"(?<=[\p{Latin}\p{Cyrillic}\p{Greek}\d]{2}|\s[aI\d])\Z", ".", message)
 
 

@@ -18,6 +18,7 @@ from studies.models.judging import Continuation, Item, JudgingDesign, Place
 
 MAX_PLACES = 100_000
 GOLD_PAIRS = 200
+_ITEM = ("first_system", "second_system", "gold", *Candidate._fields)
 
 
 def wanted(design: JudgingDesign, matchup: Matchup) -> tuple[int, int]:
@@ -53,7 +54,7 @@ def refresh(study: Study) -> JudgingDesign:
     digest = hashlib.sha256(repr(basis).encode()).hexdigest()
     if design.planned != digest:
         study.places.filter(sheet=None).delete()
-        study.items.filter(imported=False, places=None).delete()
+        Item.objects.filter(study=study, imported=False, places=None).only("pk").delete()
         _Draw(design).run()
         design.planned = digest
         design.save()
@@ -63,17 +64,13 @@ def refresh(study: Study) -> JudgingDesign:
 class _Draw:
     def __init__(self, design: JudgingDesign) -> None:
         self.design, self.study, self.pool = design, design.study, Pool(design)
-        self.items = {
-            (item.gold, Candidate(*(getattr(item, name) for name in Candidate._fields))): item
-            for item in self.study.items.all()
-        }
         self.held: dict[tuple[str, str], list[tuple[Candidate, bool]]] = defaultdict(list)
         columns = [f"item__{name}" for name in ("first_system", "second_system", *Candidate._fields)]
         for swapped, first, second, *fields in (
             self.study.places.filter(counted=True).order_by("pk").values_list("swapped", *columns)
         ):
             self.held[first, second].append((Candidate(*fields), swapped))
-        self.places: list[tuple[Item, bool, float]] = []
+        self.places: list[tuple[tuple[Any, ...], bool, float]] = []
 
     def run(self) -> None:
         matchups = [matchup for matchup in self.pool.matchups() if matchup.covering]
@@ -81,24 +78,17 @@ class _Draw:
             return  # the checklist says so
         for matchup in matchups:
             self._fill(matchup)
+        items = {item for item, _, _ in self.places}
         if self.study.kind == Study.Kind.COMPARISON and self.design.gold_per_judge:
             gold = self.pool.gold()
-            for candidate in islice(gold.candidates, GOLD_PAIRS):
-                self._item(gold, candidate, gold=True)
-        Item.objects.bulk_create(item for item in self.items.values() if item.pk is None)
-        rows = ((item.pk, swapped, position) for item, swapped, position in self.places)
+            items |= {(gold.first, gold.second, True, *pair) for pair in islice(gold.candidates, GOLD_PAIRS)}
+        insert(Item, " ".join(_ITEM), sorted(items - self._stored().keys()), study=self.study)
+        stored = self._stored()
+        rows = ((stored[item], swapped, position) for item, swapped, position in self.places)
         insert(Place, "item swapped position", rows, study=self.study)
 
-    def _item(self, matchup: Matchup, candidate: Candidate, gold: bool = False) -> Item:
-        if (gold, candidate) not in self.items:
-            self.items[gold, candidate] = Item(
-                study_id=self.study.pk,
-                first_system=matchup.first,
-                second_system=matchup.second,
-                gold=gold,
-                **candidate._asdict(),
-            )
-        return self.items[gold, candidate]
+    def _stored(self) -> dict[tuple[Any, ...], int]:
+        return {row[1:]: row[0] for row in self.study.items.values_list("pk", *_ITEM)}
 
     def _fill(self, matchup: Matchup) -> None:
         rng, held = self.pool.rng("places", str(matchup)), self.held[matchup.first, matchup.second]
@@ -118,11 +108,11 @@ class _Draw:
             for index in range(start, end):
                 count = max(0, min(counts[index] - taken[chosen[index]], missing))
                 missing -= count
+                item = (matchup.first, matchup.second, False, *chosen[index])
                 offset = (index - start + rng.random()) / (end - start)
                 for turn, swapped in enumerate(_sides(count, lead, rng)):
                     lead += 1 if swapped else -1
-                    item = self._item(matchup, chosen[index])
-                    self.places.append((item, swapped and item.second_id is not None, (turn + offset) / count))
+                    self.places.append((item, swapped and bool(matchup.second), (turn + offset) / count))
 
 
 def _sides(count: int, lead: int, rng: random.Random) -> list[bool]:

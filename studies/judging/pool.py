@@ -62,7 +62,7 @@ class Pool:
             "conversation", "pk", "conversation__condition__name", "conversation__scenario__name"
         )
         speakers = defaultdict(list)
-        # Of two people the later seat wins: that is the lead's partner, the part that a bot plays.
+        # Where both sides stand for the system, one is enough: the one seated as a bot would be.
         for _, seat, system, scenario in {row[0]: row for row in rows.order_by("pk")}.values():
             speakers[system].append((seat, scenario or ""))
         return dict(speakers)

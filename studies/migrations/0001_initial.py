@@ -580,11 +580,15 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='place',
-            constraint=models.UniqueConstraint(condition=models.Q(('sheet', None), _negated=True), fields=('sheet',), name='one_place_per_sheet'),
+            constraint=models.UniqueConstraint(condition=models.Q(('sheet__isnull', False)), fields=('sheet',), name='one_place_per_sheet'),
         ),
         migrations.AddIndex(
             model_name='item',
-            index=models.Index(fields=['study', 'gold', 'imported'], name='studies_ite_study_i_2d7883_idx'),
+            index=models.Index(condition=models.Q(('gold', True)), fields=['study'], name='gold_items'),
+        ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(condition=models.Q(('imported', True)), fields=['study'], name='imported_items'),
         ),
         migrations.AddConstraint(
             model_name='condition',

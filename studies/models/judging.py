@@ -165,7 +165,10 @@ class Item(models.Model):
     imported = models.BooleanField(default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["study", "gold", "imported"])]
+        indexes = [
+            models.Index(fields=["study"], condition=models.Q(gold=True), name="gold_items"),
+            models.Index(fields=["study"], condition=models.Q(imported=True), name="imported_items"),
+        ]
 
     def __str__(self) -> str:
         return f"Item {self.pk}"
@@ -187,7 +190,7 @@ class Place(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["sheet"], condition=~models.Q(sheet=None), name="one_place_per_sheet"
+                fields=["sheet"], condition=models.Q(sheet__isnull=False), name="one_place_per_sheet"
             )
         ]
         indexes = [models.Index(fields=["study", "position"], condition=FREE, name="free_places")]

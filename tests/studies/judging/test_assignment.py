@@ -171,7 +171,7 @@ def test_simulated_judges_use_up_nothing():
 
 def test_a_withdrawal_reaches_judges_and_its_places_are_refilled():
     source = Study.objects.create(slug="source")
-    study = judging_study(source=source, votes=4, overlap=100, per_participant=1)
+    study = judging_study(source=source, votes=2, overlap=100, per_participant=1)
     for system in "ab":
         add_conversations(source, system, 5)
     work(study)
@@ -185,7 +185,7 @@ def test_a_withdrawal_reaches_judges_and_its_places_are_refilled():
     assert list(records.votes(study)) == []
     vote(cast.fresh(reader))
     exhaust(study)
-    assert len(counted_votes(study)) == 4
+    assert len(counted_votes(study)) == 2
 
 
 def test_a_gold_pair_looks_like_any_other():

@@ -118,7 +118,7 @@ def test_a_vote_needs_its_reason():
 @pytest.mark.parametrize(
     "styles",
     [
-        ["i ' m a vet . and you ?", "I’m a **vet**. And you?", "I'M A VET.  AND YOU? "],
+        ["i ' m a vet . and you ?", "I’m a **vet**. And you?", "im a vet. and you?", "I'M A VET.  AND YOU? "],
         ["well - so do i", "Well—so do I.", "Well – so do `I`."],
         ["hmm...\nbye", "## Hmm…\n\n  bye."],
     ],
@@ -127,7 +127,7 @@ def test_formatting_gives_nothing_away(styles):
     assert len(set(map(even_out, styles))) == 1
 
 
-@pytest.mark.parametrize("text", ["Nice :D", "今日は", "2 * 3 * 4 = 24?", "Wow 🎉"])
+@pytest.mark.parametrize("text", ["Nice :D", "今日は", "2 * 3 * 4 = 24?", "Wow 🎉", "Imagine its time."])
 def test_content_is_not_taken_for_formatting(text):
     assert even_out(text).lower() == text.lower()
 
