@@ -36,14 +36,14 @@ EXAMPLE = Dialogue(
 @click.option("--beam", default=5, show_default=True)
 def main(name: str, dialogues: int, beam: int) -> None:
     chosen, model = validation_dialogues(dialogues), load(name)
+    engine = click.get_current_context().with_resource(Engine())
     results: dict[str, tuple[dict[str, float], str]] = {}
 
     def measured(controls: Controls) -> tuple[dict[str, float], str]:
         if (key := controls.model_dump_json()) not in results:
-            with Engine() as engine:
-                bot = engine.bot(model, controls)
-                table = metrics.table_6(offline.side_by_side(lambda one: offline.answer(one, bot), chosen))
-                results[key] = table, " ".join(bot(EXAMPLE).split())
+            bot = engine.bot(model, controls)
+            table = metrics.table_6(offline.side_by_side(lambda one: offline.answer(one, bot), chosen))
+            results[key] = table, " ".join(bot(EXAMPLE).split())
         return results[key]
 
     print(f"| Control | Weight | Its metric | Reply to “{EXAMPLE.turns[-1].text}” |\n|---|---|---|---|")

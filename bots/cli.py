@@ -270,6 +270,7 @@ def serve(host: str, port: int, models: Sequence[str], queue: int) -> None:
         if (lexicon := default_lexicon()).utterances or lexicon.glove:
             await asyncio.to_thread(lexicon.prepare)  # a bad file is reported now, not in mid-chat
         for name in models:
+            click.echo(f"Loading {name}, after downloading it if this is its first use", err=True)
             await server.model(name)
             click.echo(f"{name} is ready", err=True)
 

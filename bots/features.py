@@ -20,6 +20,8 @@ class Feature:
 
     name: ClassVar[str]
     fixed: ClassVar[bool] = False  # the values ignore the reply so far, so they are read only once
+    # Under a negative weight, the value of the words that a fixed feature leaves out.
+    worst: ClassVar[float] = 0.0
 
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("name"):
@@ -77,6 +79,7 @@ class InternalUnigram(Feature):
 class Specificity(Feature):
     name = "nidf"
     fixed = True
+    worst = 1.0  # or a subword model would make up words, since they cost nothing
 
     def values(self, earlier: Sequence[str]) -> Mapping[str, float]:
         return self.lexicon.nidf

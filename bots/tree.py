@@ -96,7 +96,7 @@ AttentionMaskInterface.register(ATTENTION, AttentionMaskInterface()["sdpa"])
 class Prompts:
     """The keys and values of recent prompts, so that a conversation's next turn reads only what is new."""
 
-    def __init__(self, most_bytes: int = 2**30) -> None:
+    def __init__(self, most_bytes: int = 2**29) -> None:
         self.most_bytes = most_bytes
         self.recent: dict[tuple[int, ...], Layers] = {}
 

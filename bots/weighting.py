@@ -29,7 +29,8 @@ class Spelling:
     def __init__(self, pieces: Sequence[str], end_tokens: Collection[int]) -> None:
         self.starting: dict[str, list[int]] = {}
         self.adding: dict[str, list[int]] = {}
-        self.joins = np.zeros(len(pieces), bool)
+        self.writes = np.zeros(len(pieces), bool)  # a word or a part of one
+        self.joins = np.zeros(len(pieces), bool)  # the word before, if that is open
         self.ends = list(end_tokens)
         self.unwritten = [
             token for token, piece in enumerate(pieces) if not piece and token not in end_tokens
@@ -38,6 +39,7 @@ class Spelling:
             if token in end_tokens or not (word := WORD.search(piece)):
                 continue
             self.starting.setdefault(word[0], []).append(token)
+            self.writes[token] = True
             if suffix := _SUFFIX.match(piece):
                 self.adding.setdefault(suffix[0], []).append(token)
                 self.joins[token] = True
@@ -77,12 +79,20 @@ class Weighting:
         self.spelling, self.block = spelling, block
         features = [(FEATURES[name](dialogue, lexicon), weight) for name, weight in weights.items()]
         self._changing = [(feature, weight) for feature, weight in features if not feature.fixed]
-        self._fixed = self._sum((feature.values(()), weight) for feature, weight in features if feature.fixed)
+        fixed = [(feature, feature.values(()), weight) for feature, weight in features if feature.fixed]
+        self._fixed = self._sum((values, weight) for _, values, weight in fixed)
+        self._unlisted = 0.0
+        for feature, listed, weight in fixed:
+            if weight < 0 and feature.worst:
+                cost = block if weight == -math.inf else weight * feature.worst
+                self._unlisted += cost
+                for word in self._fixed.keys() - listed.keys():
+                    self._fixed[word] += cost
         self._fixed_words = sorted(self._fixed)
-        self._fixed_starts = np.zeros(len(spelling.joins), np.float32)
+        self._fixed_starts = np.where(spelling.writes, np.float32(self._unlisted), 0)
         tokens, values = _by_token(self._fixed.items(), spelling.starting)
         self._fixed_starts[tokens] = values
-        self._fixed_unjoined = np.where(spelling.joins, np.float32(0), self._fixed_starts)
+        self._fixed_unjoined = np.where(spelling.joins, np.float32(self._unlisted), self._fixed_starts)
         self._fixed_suffixes: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self._after: dict[tuple[str, ...], dict[str, float]] = {}
         self._totals: dict[tuple[str, ...], float] = {(): 0.0}
@@ -102,20 +112,20 @@ class Weighting:
         spelling, stem = self.spelling, charge.open
         after = self._changing_values((*charge.closed, *WORD.findall(stem)))
         tokens, values = _by_token(after.items(), spelling.starting)
-        out[:] = self._fixed_unjoined if stem else self._fixed_starts
-        out[tokens] += values
         if not stem:
+            out[:] = self._fixed_starts
+            out[tokens] += values
             return
-        out[tokens[spelling.joins[tokens]]] = 0
+        out[:] = self._fixed_unjoined
+        out[tokens] += np.where(spelling.joins[tokens], 0, values)
         if stem not in self._fixed_suffixes:
             known = self._fixed_words
             longer = known[bisect_left(known, stem) : bisect_left(known, stem + "\U0010ffff")]
             self._fixed_suffixes[stem] = self._by_suffix(stem, {word: self._fixed[word] for word in longer})
-        for tokens, values in (
-            self._fixed_suffixes[stem],
-            self._by_suffix(stem, self._changing_values(charge.closed)),
-        ):
-            out[tokens] += values
+        tokens, values = self._fixed_suffixes[stem]
+        out[tokens] = values
+        tokens, values = self._by_suffix(stem, self._changing_values(charge.closed))
+        out[tokens] += values
 
     def _by_suffix(self, stem: str, values: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
         suffixes = ((word[len(stem) :], value) for word, value in values.items() if word.startswith(stem))
@@ -130,7 +140,7 @@ class Weighting:
         return self._totals[words]
 
     def _value(self, earlier: tuple[str, ...], word: str) -> float:
-        return self._fixed.get(word, 0.0) + self._changing_values(earlier).get(word, 0.0)
+        return self._fixed.get(word, self._unlisted) + self._changing_values(earlier).get(word, 0.0)
 
     def _changing_values(self, earlier: tuple[str, ...]) -> dict[str, float]:
         if earlier not in self._after:
@@ -143,8 +153,8 @@ class Weighting:
             for word, value in values.items():
                 if weight != -math.inf:
                     total[word] += weight * value
-                elif value > 0:
-                    total[word] += self.block
+                else:
+                    total[word] += self.block if value > 0 else 0
         return total
 
 

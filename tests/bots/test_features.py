@@ -40,7 +40,7 @@ def lexicon(tmp_path_factory):
     return Lexicon(folder / "corpus.txt", folder / "glove.txt")
 
 
-def table_4(word, hypothesis, dialogue, lexicon):
+def table_4(word, hypothesis, dialogue, lexicon, unknown):
     """The features as the paper words them."""
     by_model = [words(text) for own, text in dialogue.turns if own]
     by_partner = [words(text) for own, text in dialogue.turns if not own]
@@ -52,7 +52,7 @@ def table_4(word, hypothesis, dialogue, lexicon):
         "intrep_bigram": created in pairwise(hypothesis),
         "intrep_unigram": word not in STOPWORDS and word in hypothesis,
         "partnerrep_bigram": any(created in pairwise(utterance) for utterance in by_partner),
-        "nidf": lexicon.nidf.get(word, 0),
+        "nidf": lexicon.nidf.get(word, unknown),
         "resp_rel": lexicon.meanings.related(heard[-1]).get(word, 0) if heard else 0,
         "question_word": word
         in ("how", "what", "when", "where", "which", "who", "whom", "whose", "why", "?"),
@@ -61,7 +61,8 @@ def table_4(word, hypothesis, dialogue, lexicon):
 
 def bonuses(text, weights, dialogue, lexicon):
     reply = words(text)
-    rows = [table_4(word, reply[:at], dialogue, lexicon) for at, word in enumerate(reply)]
+    unknown = weights.get("nidf", 0) < 0
+    rows = [table_4(word, reply[:at], dialogue, lexicon, unknown) for at, word in enumerate(reply)]
     return [
         sum(w * row[name] if w > -inf else (-inf if row[name] > 0 else 0) for name, w in weights.items())
         for row in rows
@@ -173,6 +174,12 @@ def test_a_long_word_earns_its_weight_once(scripted, lexicon):
     assert reply_to(model, "hi", lexicon, nidf=5, length_penalty=0).score == pytest.approx(
         5 * lexicon.nidf["catalog"]
     )
+
+
+@pytest.mark.parametrize("weight", [-10, 10])
+def test_a_made_up_word_gains_nothing_from_specificity(scripted, lexicon, weight):
+    model = scripted({"": {" cat": 1}, "cat": {"": 0.9, "olicious": 0.1}})
+    assert reply_to(model, "hi", lexicon, nidf=weight).text == "cat"
 
 
 @pytest.mark.parametrize("search", SEARCHES)
