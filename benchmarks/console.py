@@ -46,7 +46,7 @@ def register_baselines() -> None:
         ModelAdmin,
         list_display=["pk", "condition", "length", "state", "started_at"],
         list_filter=["condition", "state", "end_reason"],
-        search_fields=["messages__text", "messages__raw"],
+        search_fields=["messages__text"],
         list_per_page=50,
     )
     columns = ["number", "outcome", "completed", "pastes", "focus_losses", "joined_at"]

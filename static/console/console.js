@@ -10,10 +10,10 @@ document.addEventListener("click", (event) => {
 });
 
 // <div id="…" data-refresh="SECONDS"> is replaced by the same element of a fresh copy of the page,
-// for as long as that copy has the attribute. It waits while somebody works in it.
+// for as long as that copy has the attribute. It waits while somebody clicks, tabs or selects in it.
 async function refresh(id) {
   const region = document.getElementById(id);
-  const busy = region.contains(document.activeElement) && document.activeElement.matches("input, select, textarea");
+  const busy = region.querySelector(":active, :focus-visible") || (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
   if (!document.hidden && !busy) {
     const response = await fetch(location.href).catch(() => null);
     const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");

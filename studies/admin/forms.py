@@ -3,13 +3,15 @@
 from io import TextIOWrapper
 from typing import Any
 
-import yaml
 from django import forms
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 
 from bots import convai2
 from studies.admin.editing import DesignForm
+from studies.errors import Refusal
+from studies.exchange.study_files import from_yaml, to_yaml
+from studies.exchange.values import plain
 from studies.library import personas
 from studies.models import Persona, Question, Scenario, Study
 
@@ -28,18 +30,15 @@ class NamedValuesField(forms.CharField):
     widget = forms.Textarea
 
     def prepare_value(self, value: Any) -> Any:
-        return (
-            (yaml.safe_dump(value, allow_unicode=True) if value else "") if isinstance(value, dict) else value
-        )
+        return (to_yaml(value) if value else "") if isinstance(value, dict) else value
 
     def to_python(self, value: Any) -> Any:
+        if isinstance(value, dict) or not (value or "").strip():
+            return value if isinstance(value, dict) else {}
         try:
-            values = value if isinstance(value, dict) else yaml.safe_load(value or "") or {}
-        except yaml.YAMLError:
-            values = None
-        if not isinstance(values, dict):
-            raise forms.ValidationError("Write one “name: value” a line.")
-        return values
+            return plain(from_yaml(value))
+        except Refusal as refusal:
+            raise forms.ValidationError("Write one “name: value” a line, each name once.") from refusal
 
 
 class TextsForm(DesignForm):

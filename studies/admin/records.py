@@ -37,10 +37,11 @@ class Filters(forms.Form):
 
 
 def _page(request: HttpRequest, rows: QuerySet[Any], shown: QuerySet[Any]) -> Page[Any]:
-    """Page through the ids alone, so that a search runs once and the joins serve one page."""
-    ids = list(rows.order_by("-pk").values_list("pk", flat=True))
-    page: Page[Any] = Paginator(ids, PER_PAGE).get_page(request.GET.get("page"))
-    page.object_list = list(shown.filter(pk__in=page.object_list).order_by("-pk"))
+    """Page through the ids alone, so that the joins serve one page, and a search runs only once."""
+    ids = rows.order_by("-pk").values_list("pk", flat=True)
+    paginator: Paginator[Any] = Paginator(list(ids) if request.GET.get("q") else ids, PER_PAGE)
+    page = paginator.get_page(request.GET.get("page"))
+    page.object_list = list(shown.filter(pk__in=list(page.object_list)).order_by("-pk"))
     return page
 
 
@@ -56,7 +57,7 @@ def conversations(request: HttpRequest, study: Study) -> HttpResponse:
     rows = study.conversations.filter(simulated=wants_simulated(request), **filters.chosen)
     messages = Message.objects.filter(conversation=OuterRef("pk"))
     if filters.search:
-        messages = messages.filter(Q(text__icontains=filters.search) | Q(raw__icontains=filters.search))
+        messages = messages.filter(text__icontains=filters.search)
         rows = rows.filter(Exists(messages))
     shown = Conversation.objects.select_related("condition").prefetch_related("seats__participant")
     page = _page(request, rows, shown.annotate(excerpt=messages.values("text")[:1]))

@@ -31,7 +31,9 @@ class Screen(NamedTuple):
 
 
 def screens_of(study: Study) -> list[Screen]:
-    consent = render_to_string("participant/consent.html", {"study": study, "recruitment": study.recruitments.last()})
+    consent = render_to_string(
+        "participant/consent.html", {"study": study, "recruitment": study.recruitments.last()}
+    )
     with exclusive():
         walked = list(_walk(study))
         transaction.set_rollback(True)

@@ -77,9 +77,15 @@ def test_every_control_is_a_field_and_overrides_the_preset(console, draft):
     assert {f"control_{name}" for name in Controls.model_fields} <= set(
         console.get("add-condition").context["form"].fields
     )
-    changes = {"control_nidf": "4", "control_extrep_bigram": "-inf", "control_extrep_unigram": "0"}
+    changes = {
+        "control_custom": "mine: -.inf",
+        "control_nidf": "4",
+        "control_extrep_bigram": "-inf",
+        "control_extrep_unigram": "0",
+    }
     console.edit("add-condition", name="c", model="m", preset="repetition-controlled", **changes)
     sent = draft.conditions.get(name="c").decoding()
+    assert sent["custom"] == {"mine": "-inf"}
     assert [sent[name] for name in ("nidf", "extrep_bigram", "extrep_unigram", "intrep_unigram")] == [
         4,
         "-inf",

@@ -7,12 +7,14 @@ from django.db.models import ProtectedError
 
 import analysis
 from studies.design.amendments import amending
-from studies.design.status import open_study
+from studies.design.removal import delete_study
+from studies.design.status import close_study, open_study
 from studies.errors import Refusal
 from studies.exchange.study_files import from_yaml
 from studies.models import Conversation, Endpoint, Outcome, Rating, Study
 from studies.path import progress
 from tests.cast import act, answer, join, seat, talk
+from tests.judges import add_conversations, judging_study, work
 
 
 def status(study):
@@ -176,6 +178,17 @@ def test_real_data_is_only_deleted_on_purpose(console, draft):
     assert Rating.objects.count() == 9
     console.post("delete", confirmation=draft.slug)
     assert not Study.objects.exists()
+
+
+def test_a_judged_study_outlives_its_judging(console, draft):
+    for system in ("x", "y"):
+        add_conversations(draft, system, 3)
+    judged = judging_study(source=draft, per_participant=1)
+    work(judged)
+    assert "Another study judges" in console.post("delete", confirmation=draft.slug).text
+    close_study(judged)
+    delete_study(judged, judged.slug)
+    assert (Study.objects.get(), Conversation.objects.count()) == (draft, 6)
 
 
 def test_no_query_deletes_a_study_with_real_data(draft):
