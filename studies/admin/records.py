@@ -13,6 +13,7 @@ from studies.admin.pages import go_to, render_page, study_page
 from studies.models import Conversation, Message, Outcome, Participant, Seat, Sheet, Stage, Study
 from studies.path import progress
 from studies.recruiting.flags import FLAGS, flags_of
+from studies.results.disclosure import disclosures
 from studies.transactions import exclusive
 
 PER_PAGE = 50
@@ -61,7 +62,8 @@ def conversations(request: HttpRequest, study: Study) -> HttpResponse:
         rows = rows.filter(Exists(messages))
     shown = Conversation.objects.select_related("condition").prefetch_related("seats__participant")
     page = _page(request, rows, shown.annotate(excerpt=messages.values("text")[:1]))
-    context = {"filters": filters, "page": page, "simulated": wants_simulated(request)}
+    named = disclosures(Conversation.objects.filter(pk__in=[row.pk for row in page]))
+    context = {"named": named, "filters": filters, "page": page, "simulated": wants_simulated(request)}
     return render_page(request, study, "console/conversations.html", context)
 
 
@@ -94,6 +96,7 @@ def conversation(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
     right = next((side for side, seat in seats.items() if not seat.evaluated), 1)
     context = {
         "conversation": shown,
+        "named": disclosures(study.conversations.filter(pk=pk)).get(pk),
         "seats": seats.values(),
         "transcript": [
             (message, seats.get(message.side), message.side == right) for message in shown.messages.all()

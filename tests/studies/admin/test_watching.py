@@ -90,6 +90,14 @@ def test_flags_and_signals_are_shown(console, running):
     assert "Pasted text" in console.get("participant", person.number).text
 
 
+def test_a_bot_that_names_its_model_is_marked(console, running):
+    conversation = seat(running, join(running))[0].seat.conversation
+    for _ in range(2):
+        say(conversation, "I am really ChatGPT")
+    assert "Named its model" in console.get("conversations").text
+    assert "named a model (“chatgpt”)" in console.get("conversation", conversation.pk).text
+
+
 def test_query_counts_do_not_grow_with_the_study(console, running):
     def counts():
         found = {}
