@@ -64,6 +64,11 @@ def test_openai_messages_keep_what_a_person_saw(write):
     assert chat.turns == [(False, "Hi!"), (True, "Hello.\nNice day.")]
 
 
+def test_a_prompt_is_not_taken_for_a_systems_name(write):
+    (chat,) = chats(write("a.jsonl", OPENAI | {"system": "Answer briefly."}))
+    assert chat.system == "org/tiny"
+
+
 def test_a_parlai_self_chat_is_named_by_its_file_and_judged_on_its_second_speaker(write):
     (chat,) = chats(write("blender.jsonl", PARLAI))
     assert (chat.system, chat.persona, chat.other_persona) == ("blender", "i ski.\ni knit.", "i run.")

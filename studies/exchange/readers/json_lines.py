@@ -1,5 +1,6 @@
 """The four JSON Lines formats. Each line shows by its keys which one it is in."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,8 @@ from analysis.paper_logs import QUESTIONS, is_paper_chat, parse_paper_chat
 from bots.convai2 import PERSONA, SILENCE
 from studies.errors import Refusal
 from studies.exchange.readers.chats import Chat, Pair, Source, two_speakers
+
+_SENTENCE = re.compile(r"\s.*[.!?]\s*$|\n|^You are ")
 
 
 def _joined(value: Any) -> Any:
@@ -39,7 +42,9 @@ class _Labelled(_Model):
     scenario: Text = ""
 
     def labels(self, source: Source) -> dict[str, Any]:
-        system = source.system or self.system or self.model or source.stem
+        # Anthropic's and Bedrock's files keep the prompt under `system`, which must not pool two models.
+        named = "" if _SENTENCE.search(self.system) else self.system
+        system = source.system or named or self.model or source.stem
         return {"system": system, "model": self.model, "scenario": self.scenario}
 
 
