@@ -17,7 +17,7 @@ _COMMON = re.compile(
 
 
 @lru_cache(maxsize=1024)
-def _names_of(model: str, system: str) -> re.Pattern[str]:
+def names_of(model: str, system: str) -> re.Pattern[str]:
     """A model goes by its first word ("llama" for Meta-Llama-3), and an imported system by its whole name."""
     names = re.findall(r"[^\W\d_]{3,}", model.rstrip("/").rpartition("/")[2]) if model else [system]
     own = next((name for name in map(str.lower, names) if len(name) > 2 and not _COMMON.fullmatch(name)), "")
@@ -42,6 +42,6 @@ def disclosures(conversations: QuerySet[Conversation]) -> dict[int, tuple[str, s
     for pk, served, text in said.order_by().values_list("conversation", "served_model", "text").iterator():
         system, asked_for = bots[pk]
         for model in {str(asked_for), served} - {""} or {""}:
-            if match := _names_of(model, system).search(text.lower()):
+            if match := names_of(model, system).search(text.lower()):
                 found.setdefault(pk, (system, match[0]))
     return dict(sorted(found.items()))
