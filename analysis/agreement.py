@@ -1,7 +1,6 @@
 """How far raters agree where several judged the same thing. `unit` holds a code for each thing."""
 
 import numpy as np
-import pandas as pd
 
 
 def agreement(unit: np.ndarray, answers: np.ndarray, nominal: bool) -> dict[str, float]:
@@ -12,9 +11,12 @@ def agreement(unit: np.ndarray, answers: np.ndarray, nominal: bool) -> dict[str,
     shared = np.bincount(unit)[unit] > 1
     if not shared.any():
         return {"items": 0, "agreement": np.nan, "alpha": np.nan, "kappa": np.nan}
-    unit, answers = pd.factorize(unit[shared])[0], answers[shared]
-    category, size, n = pd.factorize(answers)[0], np.bincount(unit), len(unit)
-    alike = pd.Series(category).groupby([unit, category]).transform("size").to_numpy() - 1
+    order = np.flatnonzero(shared)[np.argsort(unit[shared], kind="stable")]
+    _, first, unit, size = np.unique(unit[order], return_index=True, return_inverse=True, return_counts=True)
+    answers, n = answers[order], len(unit)
+    category = np.unique(answers, return_inverse=True)[1]
+    _, group, count = np.unique(unit * n + category, return_inverse=True, return_counts=True)
+    alike = count[group] - 1
     others = size[unit] - 1
     observed = alike.sum() / others.sum()
     if nominal:
@@ -25,7 +27,7 @@ def agreement(unit: np.ndarray, answers: np.ndarray, nominal: bool) -> dict[str,
     else:
         deviation = answers - (np.bincount(unit, answers) / size)[unit]
         within, overall = (deviation**2 * (others + 1) / others).mean(), answers.var(ddof=1)
-    earlier = pd.Series(unit).groupby(unit).cumcount().to_numpy()
+    earlier = np.arange(n) - first[unit]
     chance = np.bincount(category, earlier) @ np.bincount(category, others - earlier) / earlier.sum() ** 2
     varied = category.max() > 0
     return {

@@ -13,7 +13,7 @@ from analysis import descriptives, methods
 from analysis.intervals import ALPHA, holm
 from analysis.models.base import Answers, Posterior
 from analysis.quality import apply_exclusions, rating_evidence
-from analysis.reading.columns import check_names, leave_out_blanks
+from analysis.reading.columns import check_counts, leave_out_blanks
 from analysis.reading.ratings import tidy_ratings, with_paper_names
 from analysis.settings import Scale, Settings
 from analysis.summaries import summarise
@@ -76,7 +76,7 @@ def calibrate(
     settings = settings.changed(method=method, seed=seed).with_questions(scale=dict(scales or {}))
     notes = list(ratings.attrs.get("notes", []))
     source = tidy_ratings(pd.DataFrame(ratings), settings).reset_index(drop=True)
-    notes += check_names(source["system"], source["question"])
+    check_counts(source["system"], source["question"])
     full = source
     if settings.ssa:
         full = descriptives.with_ssa(source, *settings.ssa)

@@ -1,6 +1,7 @@
 """Standard errors that allow for raters and conversations recurring."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,6 +14,10 @@ class Clusters:
     rater: np.ndarray
     item: np.ndarray
     sides: tuple[np.ndarray, np.ndarray] | None = None
+
+    @cached_property
+    def judgement(self) -> np.ndarray:
+        return np.unique(self.rater * (self.item.max() + 1) + self.item, return_inverse=True)[1]
 
     def at(self, rows: np.ndarray) -> "Clusters":
         rater, item = (np.unique(codes[rows], return_inverse=True)[1] for codes in (self.rater, self.item))
@@ -43,8 +48,7 @@ class Clusters:
         if self.sides is not None:
             by_side, item_dof = clustered(np.concatenate(self.sides), copies=2)
             by_item = by_side - by_item
-        both = np.unique(self.rater * (self.item.max() + 1) + self.item, return_inverse=True)[1]
-        extra = max(by_item - clustered(both)[0], 0)
+        extra = max(by_item - clustered(self.judgement)[0], 0)
         total = max(by_rater + extra, independent)
         # The part that items add is a difference of two variances, so it is as noisy as the larger.
         noise = (total - extra) ** 2 / rater_dof + extra * max(by_item, 0) / item_dof

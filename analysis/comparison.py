@@ -15,7 +15,7 @@ from analysis.errors import InputError
 from analysis.intervals import ALPHA, holm, two_sided_p
 from analysis.models import bradley_terry
 from analysis.quality import apply_exclusions
-from analysis.reading.columns import check_names, leave_out_blanks
+from analysis.reading.columns import check_counts, leave_out_blanks
 from analysis.reading.votes import tidy_votes
 from analysis.settings import Settings
 
@@ -55,7 +55,7 @@ def compare(votes: pd.DataFrame, seed: int | None = None, *, settings: Settings 
     notes = list(votes.attrs.get("notes", []))
     source = tidy_votes(pd.DataFrame(votes)).reset_index(drop=True)
     systems = pd.concat([source["system_a"], source["system_b"]])
-    notes += check_names(systems, source["question"])
+    check_counts(systems, source["question"])
     if settings.baseline is not None and settings.baseline not in set(systems):
         notes.append(f"No vote involves the baseline, {settings.baseline!r}.")
     answered = leave_out_blanks(source, source["winner"] == "", notes)

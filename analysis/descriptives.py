@@ -36,6 +36,9 @@ def raw_scores(ratings: pd.DataFrame, blanks: pd.DataFrame, settings: Settings) 
 def correlations(ratings: pd.DataFrame, raw: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Pearson's r between questions, over rated conversations and over systems' raw means."""
     scored = ratings[ratings["score"].notna()]
+    columns = ["question_a", "question_b", "n", "r", "r_systems"]
+    if raw["question"].nunique() < 2:
+        return pd.DataFrame(columns=columns)
     judgement = scored.groupby(JUDGEMENT).ngroup()
     wide = scored.groupby([judgement, "question"])["score"].mean().unstack()
     answered = wide.notna().astype(float)
@@ -43,7 +46,7 @@ def correlations(ratings: pd.DataFrame, raw: pd.DataFrame, settings: Settings) -
     across = raw.pivot(index="system", columns="question", values="mean").corr(min_periods=3)
     pairs = combinations(settings.question_order(wide.columns), 2)
     rows = [(a, b, int(n[a][b]), r[a][b], across[a][b]) for a, b in pairs]
-    return pd.DataFrame(rows, columns=["question_a", "question_b", "n", "r", "r_systems"])
+    return pd.DataFrame(rows, columns=columns)
 
 
 def rater_agreement(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -53,8 +56,8 @@ def rater_agreement(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     for name in settings.question_order(positions):
         rows = positions[name][np.argsort(rater[positions[name]], kind="stable")]
         scale = settings.question(name).scale
-        answers = ratings["score" if scale else "label"].iloc[rows].to_numpy()
-        nominal = scale is None or set(answers) <= {0, 1}
+        answers = ratings["score"].to_numpy()[rows] if scale else pd.factorize(ratings["label"].iloc[rows])[0]
+        nominal = scale is None or bool(np.isin(answers, [0, 1]).all())
         found.append({"question": name, **agreement(unit[rows], answers, nominal)})
     table = pd.DataFrame(found)
     return table[table["items"] > 0].reset_index(drop=True)

@@ -57,7 +57,7 @@ QUESTIONS = {
 
 def _family(prefix: str, family: str, title: str, levels: dict[str, float]) -> dict[str, System]:
     return {
-        prefix + suffix: System(title=title.format(level).replace("-", "−"), family=family, level=level)
+        prefix + suffix: System(title=title.format(level).replace(" -", " −"), family=family, level=level)
         for suffix, level in levels.items()
     }
 

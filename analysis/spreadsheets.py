@@ -44,26 +44,21 @@ def write_xlsx(target: str | Path | IO[bytes], sheets: Mapping[str, tuple[Sequen
 
     Excel holds at most 32,767 characters in a cell, and control characters become U+FFFD.
     """
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+    from xlsxwriter import Workbook
 
-    def cell(value: Any) -> Any:
-        if not isinstance(value := _plain(value), str):
-            return value
-        text = WriteOnlyCell(sheet, _illegal_in_xml.sub("\ufffd", value))
-        text.data_type = "s"
-        return text
-
-    book = Workbook(write_only=True)
-    for name, (columns, rows) in sheets.items():
-        remaining, part = iter(rows), 1
-        while (first := list(islice(remaining, 1))) or part == 1:
-            sheet = book.create_sheet(name if part == 1 else f"{name} {part}")
-            sheet.freeze_panes = "A2"
-            for row in chain([columns], first, islice(remaining, XLSX_ROWS - 1)):
-                sheet.append([cell(value) for value in row])
-            part += 1
-    book.save(target)
+    with Workbook(target, {"constant_memory": True, "use_zip64": True}) as book:
+        for name, (columns, rows) in sheets.items():
+            remaining, part = iter(rows), 1
+            while (first := list(islice(remaining, 1))) or part == 1:
+                sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
+                sheet.freeze_panes(1, 0)
+                for at, row in enumerate(chain([columns], first, islice(remaining, XLSX_ROWS - 1))):
+                    for column, value in enumerate(map(_plain, row)):
+                        if value and isinstance(value, str):
+                            sheet.write_string(at, column, _illegal_in_xml.sub("\ufffd", value))
+                        elif value not in (None, ""):
+                            sheet.write(at, column, value)
+                part += 1
 
 
 def _plain(value: Any) -> str | int | float | None:

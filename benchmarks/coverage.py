@@ -71,11 +71,17 @@ def ratings_coverage(case: str, studies: int, seed: int = 0) -> pd.Series:
 def false_winners(studies: int, seed: int = 0, **options: float) -> pd.Series:
     """How often each test crowns one of two equal systems."""
     rng, found = np.random.default_rng(seed), []
-    for _ in range(studies):
-        outcome = analysis.compare(simulate_votes(rng, np.zeros(2), **options))
-        pair, top = outcome.pairs.iloc[0], outcome.ranking.iloc[0]
-        found.append((not pair["low"] <= 0.5 <= pair["high"], top["low"] > 0, pair["p_binomial"] < 0.05))
-    return pd.DataFrame(found, columns=["win rate", "ranking", "binomial"]).mean()
+    for start in range(0, studies, 50):  # one call takes fifty studies, each as a question
+        batch = [simulate_votes(rng, np.zeros(2), **options) for _ in range(min(50, studies - start))]
+        outcome = analysis.compare(pd.concat(votes.assign(question=i) for i, votes in enumerate(batch)))
+        pairs, top = outcome.pairs, outcome.ranking[::2].reset_index()
+        crowned = {
+            "win rate": (pairs["low"] > 0.5) | (pairs["high"] < 0.5),
+            "ranking": top["low"] > 0,
+            "binomial": pairs["p_binomial"] < 0.05,
+        }
+        found.append(pd.DataFrame(crowned))
+    return pd.concat(found).mean()
 
 
 def main() -> None:

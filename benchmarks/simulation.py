@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 CUTS = np.array([-1.4, -0.4, 0.7])  # a 1–4 scale on which answers lean to the top, as real ones do
-LENIENCY, TASTE, CONVERSATION, NOISE = 0.6, 0.2, 0.6, 0.7
+LENIENCY, CONVERSATION, NOISE = 0.6, 0.6, 0.7
 
 
 def workloads(rng: np.random.Generator, total: int) -> np.ndarray:
@@ -20,14 +20,17 @@ def simulate_ratings(
     per_system: int = 60,
     careless: float = 0.1,
     judges: int = 1,
+    per_rater: int | None = None,
+    taste: float = 0.2,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Ratings of systems with a latent `quality` (systems × questions), and their expected scores.
 
     Careless raters answer at random. Each conversation is rated by up to `judges` raters.
+    Workloads are uneven, unless `per_rater` fixes them.
     """
     systems, questions = quality.shape
     conversation = np.repeat(np.arange(systems * per_system), judges)
-    rater = workloads(rng, len(conversation))
+    rater = conversation // per_rater if per_rater else workloads(rng, len(conversation))
     conversation, rater = np.unique([conversation, rater], axis=1)
     system, raters = conversation % systems, rater.max() + 1
 
@@ -38,13 +41,13 @@ def simulate_ratings(
     latent = (
         quality[system]
         + effect(LENIENCY, 0.7, raters)[rater]
-        + effect(TASTE, 0.7, raters, systems)[rater, system]
+        + effect(taste, 0.7, raters, systems)[rater, system]
         + effect(CONVERSATION, 0.9, conversation.max() + 1)[conversation]
         + effect(NOISE, 0, len(rater))
     )
     at_random = (rng.random(raters) < careless)[rater, None]
     score = np.where(at_random, rng.integers(1, 5, latent.shape), 1 + np.searchsorted(CUTS, latent))
-    spread = np.linalg.norm([LENIENCY, TASTE, CONVERSATION, NOISE])
+    spread = np.linalg.norm([LENIENCY, taste, CONVERSATION, NOISE])
     careful = 1 + ndtr((quality[..., None] - CUTS) / spread).sum(axis=-1)
     ratings = pd.DataFrame(
         {

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax, stdtrit
 
@@ -52,13 +53,33 @@ def fit(a: np.ndarray, b: np.ndarray, side: np.ndarray, clusters: Clusters) -> S
             break
     covariance = np.linalg.inv(information)
 
+    _, first, count = np.unique((a * size + b) * 3 + side, return_index=True, return_counts=True)
+    distinct, outcome = gap[first], side[first]
+
+    def cost(at: np.ndarray) -> float:
+        """Minus the log posterior."""
+        half, tie = distinct @ at, at[-1] if tied.any() else -np.inf
+        chosen = np.where(outcome == 0, tie, outcome * half)
+        return count @ (np.logaddexp(np.logaddexp(half, -half), tie) - chosen) + at @ at / PRIOR_SD**2 / 2
+
+    least = cost(parameters)
+
     def interval(contrast: np.ndarray) -> np.ndarray:
         direction = covariance @ contrast
         reach = gap @ direction
         share = reach**2 * curvature + 1e-300
         influence = reach * lean + direction[-1] * tie_residual
         variance, dof = clusters.variance(influence, share / share.sum(), contrast @ direction)
-        return contrast @ parameters + np.array([0, -1, 1]) * stdtrit(dof, 0.975) * np.sqrt(variance)
+        # The ends follow the posterior's own shape, which is lopsided for a system that rarely loses.
+        sd = np.sqrt(contrast @ direction)
+        width = stdtrit(dof, 0.975) * np.sqrt(variance) / sd
+
+        def excess(step: float) -> float:
+            return np.sqrt(2 * max(cost(parameters + step * direction / sd) - least, 0)) - width
+
+        far = 2 * width * PRIOR_SD * sd / np.linalg.norm(direction)
+        ends = [brentq(excess, 0, end, xtol=1e-4) for end in (-far, far)]
+        return contrast @ parameters + sd * np.array([0, *ends])
 
     together = group[:, None] == group
     centred = np.pad(np.eye(size) - together / together.sum(axis=1), [(0, 0), (0, 2)])

@@ -16,7 +16,8 @@ from scipy.optimize import minimize
 
 from analysis.models.base import Answers, Unpooled
 
-LEAST_NOISE = 1e-3  # of the scale's span
+PRIOR_NOISE = 0.25  # of the scale's span; one answer's worth, so that a few that agree are not taken as exact
+PRIOR_SCALES = [1.0, 0.3]  # of the sd of leniency and of taste, as multiples of that of noise
 DISPERSION_PRIOR = 30  # judgements' worth of belief that a system's noise follows from its mean
 
 
@@ -67,8 +68,8 @@ class MixedModel:
         leniency_ratio, taste_ratio = np.exp(log_ratios[0]), np.exp(log_ratios[1:]).sum()
         weight = 1 / (self.cell_spread * (taste_ratio + 1 / self.count))
         precision = np.bincount(self.rater, weight) + 1 / leniency_ratio
-        scaled = self._by_rater(weight / np.sqrt(precision)[self.rater])
-        normal = np.diag(np.bincount(self.system, weight)) - (scaled.T @ scaled).toarray()
+        shared = self._gram(weight / np.sqrt(precision)[self.rater])
+        normal = np.diag(np.bincount(self.system, weight)) - shared
         factor = cho_factor(normal, check_finite=False)
         inverse = cho_solve(factor, np.eye(self.size), check_finite=False)
 
@@ -81,10 +82,11 @@ class MixedModel:
         leniency = leniency_in(centred)
         residual = centred - leniency[self.rater]
         squares = self.within + (weight * residual) @ centred
-        noise = max(squares / self.dof, (LEAST_NOISE * self.answers.scale.span) ** 2)
+        noise = (squares + (PRIOR_NOISE * self.answers.scale.span) ** 2) / (self.dof + 1)
         volume = np.log(precision * leniency_ratio).sum() - np.log(weight).sum()
-        cost = (self.dof * np.log(noise) + volume) / 2 + np.log(factor[0].diagonal()).sum()
-        cost -= (log_ratios / 2 - np.logaddexp(0, log_ratios)).sum()
+        cost = ((self.dof + 1) * np.log(noise) + volume) / 2 + np.log(factor[0].diagonal()).sum()
+        scaled = log_ratios - 2 * np.log(PRIOR_SCALES[: len(log_ratios)])
+        cost -= (scaled / 2 - np.logaddexp(0, scaled)).sum()
         return Solution(mean, inverse, weight, residual, precision, leniency, noise, cost)
 
     @cached_property
@@ -182,6 +184,15 @@ class MixedModel:
         if self.shared.any():
             doubt = max(doubt, 1 / max(len(np.unique(self.answers.conversation)) - self.size, 1))
         return max(1 / doubt, 1)
+
+    def _gram(self, values: np.ndarray) -> np.ndarray:
+        """The inner products of the columns of `_by_rater`. For a small study, dense is far quicker."""
+        if len(self.row_starts) * self.size > 100_000:
+            matrix = self._by_rater(values)
+            return (matrix.T @ matrix).toarray()
+        dense = np.zeros((len(self.row_starts), self.size))
+        dense[self.rater, self.system] = values
+        return dense.T @ dense
 
     def _by_rater(self, values: np.ndarray) -> sparse.csr_array:
         """A value per cell, as a raters × systems matrix."""

@@ -1,7 +1,8 @@
 """Find a table's columns by their roles, and read their values with errors that name the row."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,7 @@ TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 MAX_SYSTEMS, MAX_QUESTIONS = 300, 100
 _NOT_ANSWERS = re.compile(r"|unnamed\d*|id|index|row|no|order|age|time|timestamp|(start|end)time|date")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 @dataclass
@@ -130,7 +131,7 @@ def parse_number(text: str, labels: Mapping[str, float]) -> float | None:
         return labels[text] if text in labels else TRUTH[text]
     if text in MISSING:
         return np.nan
-    text = text.replace("−", "-").removeprefix("'")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").removeprefix("'")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
@@ -144,10 +145,17 @@ def numbers(texts: pd.Series, what: str, labels: Mapping[str, float] | None = No
         hint = "" if labels is None else " Say what it is worth with --label, or use --nominal."
         raise InputError(f"{place(texts, codes == bad)}: {what} {distinct[bad][:60]!r} is no number.{hint}")
     commas = [text for text in distinct if "," in text and text.casefold() not in worth]
-    if commas and all(_THOUSANDS.fullmatch(text) for text in commas):
+    # 1,234 is settled by another decimal comma in the column, and 1.234 is unsettled by one.
+    decimal_commas = not all(_THOUSANDS.fullmatch(text) for text in commas)
+    unsure = (
+        [text for text in distinct if "." in text and _THOUSANDS.fullmatch(text)]
+        if decimal_commas
+        else commas
+    )
+    if unsure:
         raise InputError(
-            f"{place(texts, texts == commas[0])}: the comma in {commas[0]} could mark decimals or thousands."
-            " Use a decimal point, or no separator."
+            f"{place(texts, texts == unsure[0])}: the separator in {unsure[0]} could mark decimals or"
+            " thousands. Use decimal points throughout, and nothing between thousands."
         )
     return np.array(parsed, dtype=float)[codes]
 
@@ -187,20 +195,19 @@ def refuse_duplicates(table: pd.DataFrame, key: list[str], what: str) -> None:
         raise InputError(f"{place(table, again)}: a duplicate of the {what} at {first} ({named}).")
 
 
-def check_names(systems: pd.Series, questions: pd.Series) -> list[str]:
-    """Refuse too many, and note those that may be one name typed in two ways."""
-    notes = []
+def check_counts(systems: pd.Series, questions: pd.Series) -> None:
     for what, column, limit in (("systems", systems, MAX_SYSTEMS), ("questions", questions, MAX_QUESTIONS)):
-        if len(names := column.unique()) > limit:
+        if (count := column.nunique()) > limit:
+            raise InputError(f"There are {count:,} {what} and the limit is {limit}. Is it the right column?")
+
+
+def refuse_lookalikes(names: pd.Series, what: str, declared: Collection[str]) -> None:
+    """One name typed in two ways would silently become two systems, or two questions."""
+    seen: dict[str, str] = {}
+    for name in names.unique():
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (first := seen.setdefault(plain, name)) != name and not (first in declared and name in declared):
             raise InputError(
-                f"There are {len(names):,} {what} and the limit is {limit}. Is it the right column?"
+                f"{place(names, names == name)}: is the {what} {name!r} the same as {first!r}?"
+                " Spell them alike, or list both in the settings."
             )
-        alike: dict[str, list[str]] = {}
-        for name in sorted(names):
-            alike.setdefault(" ".join(name.casefold().split()), []).append(repr(name))
-        notes += [
-            f"The {what} {' and '.join(group)} differ only in case or spacing, and are kept apart."
-            for group in alike.values()
-            if len(group) > 1
-        ]
-    return notes

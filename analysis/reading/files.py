@@ -136,7 +136,7 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if re.fullmatch(rf"{stem}( \d+)?", name, re.IGNORECASE)]
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in names or book.sheet_names
         }
     except CalamineError as error:

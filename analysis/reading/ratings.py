@@ -47,6 +47,8 @@ def read_ratings(
         parts.append(_one_rating_a_row(sheet, questions, labels or {}, settings))
         notes += sheet.notes
     ratings = tidy_ratings(cells.only_questions(pd.concat(parts), questions), settings, labels)
+    cells.refuse_lookalikes(ratings["system"], "system", settings.systems)
+    cells.refuse_lookalikes(ratings["question"], "question", settings.questions)
     ratings.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
     return ratings
 

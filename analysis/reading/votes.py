@@ -57,6 +57,8 @@ def read_votes(
         parts.append(table)
         notes += sheet.notes
     votes = tidy_votes(cells.only_questions(pd.concat(parts), questions), labels)
+    cells.refuse_lookalikes(pd.concat([votes["system_a"], votes["system_b"]]), "system", settings.systems)
+    cells.refuse_lookalikes(votes["question"], "question", settings.questions)
     votes.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
     return votes
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.calibration import Calibration
+from analysis.models.hierarchical import FEWEST_POOLED
 from analysis.report.figures import Figures, Panel
 from analysis.report.layout import NONE, Cell, Names, Section, Table, interval, number, percent, probability
 
@@ -147,7 +148,10 @@ class RatingsReport:
             guessing = ", not above chance" if row.above_chance is False and not row.note else ""
             return Cell(self.names.points(row.question, row.mean) + "†" * bool(row.note), detail + guessing)
 
-        return self._scores(result.scores, cell, "Posterior means with 95% intervals.")
+        caption = "Posterior means with 95% intervals."
+        if self.settings.method == "hierarchical" and len(self.systems) >= FEWEST_POOLED:
+            caption += " Means are pooled, so an interval may lean towards the system's own ratings."
+        return self._scores(result.scores, cell, caption)
 
     def _without_exclusions(self, everyone: Calibration) -> Section:
         key = ["question", "system_a", "system_b"]

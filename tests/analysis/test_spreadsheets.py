@@ -9,7 +9,18 @@ from hypothesis import strategies as st
 
 from analysis import spreadsheets
 
-FORMULAS = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "'=1", "#N/A"]
+FORMULAS = [
+    "=1+1",
+    "+1",
+    "-1+1",
+    "@SUM(A1)",
+    "\t=1",
+    " =1",
+    "'=1",
+    "#N/A",
+    "{=1}",
+    "<r></is><f>1+1</f><is></r>",
+]
 
 
 @settings(derandomize=True, deadline=None)
@@ -31,7 +42,7 @@ def test_csv_escapes_text_but_not_numbers():
 
 
 def test_xlsx_holds_text_as_text_and_runs_on_to_a_second_sheet(tmp_path, monkeypatch):
-    monkeypatch.setattr(spreadsheets, "XLSX_ROWS", 5)
+    monkeypatch.setattr(spreadsheets, "XLSX_ROWS", 6)
     rows = ([text] for text in [*FORMULAS, "a\x00b"])
     spreadsheets.write_xlsx(tmp_path / "a.xlsx", {"messages": (["text"], rows), "none": (["x"], [])})
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
