@@ -14,7 +14,7 @@ results = {}
 gc.disable()  # a pause in the load generator would be charged to the server
 with throwaway_home():
     for name in sys.argv[1:] or ["flat_out", "crowd", "bots", "arrivals"]:
-        with serving("--task-workers=1") as site:
+        with serving() as site:
             from benchmarks.chat import loads
 
             results[name] = asyncio.run(getattr(loads, name)(site))

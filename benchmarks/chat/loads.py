@@ -1,11 +1,14 @@
 """The loads on evalsite. Everybody enters by the link and speaks the browser's protocol."""
 
 import asyncio
+import os
 import random
+import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -15,9 +18,13 @@ from django.conf import settings
 
 from benchmarks.chat import otree, relay
 from benchmarks.deployment import Deployment
+from studies.admin.exchange import EXPORT
+from studies.exchange import importing, readers
 from studies.models import Message, Seat, Study
+from studies.models.jobs import Job
 from studies.rehearsal import stand_in
 from studies.rehearsal.visitor import Visitor
+from studies.results import jobs, tab
 from tests.cast import make_study
 
 ENDLESS = {
@@ -95,7 +102,7 @@ class _Listener(Visitor):
 
 
 @asynccontextmanager
-async def _human_rooms(site: Deployment, count: int) -> AsyncIterator[tuple[Study, list[relay.Exchange]]]:
+async def _human_rooms(site: Deployment, count: int) -> AsyncIterator[list[relay.Exchange]]:
     async with _seated(site, 2 * count, "human") as (study, visitors):
         by_key = {visitor.token.partition(".")[0]: visitor for visitor in visitors}
         seats = Seat.objects.filter(conversation__study=study).values_list("participant__key", flat=True)
@@ -104,13 +111,13 @@ async def _human_rooms(site: Deployment, count: int) -> AsyncIterator[tuple[Stud
         def room(pair: list[_Listener]) -> relay.Exchange:
             return lambda: pair[len(pair[0].messages) % 2].exchange(1, *pair)
 
-        yield study, [room(ordered[index : index + 2]) for index in range(0, len(ordered), 2)]
+        yield [room(ordered[index : index + 2]) for index in range(0, len(ordered), 2)]
         shown = sum(len(visitor.messages) for visitor in visitors) // 2
         assert await Message.objects.filter(conversation__study=study).acount() == shown
 
 
 async def flat_out(site: Deployment) -> dict[str, Any]:
-    async with _human_rooms(site, 50) as (_, rooms):
+    async with _human_rooms(site, 50) as rooms:
         ours = await relay.run(rooms, seconds=10)
     async with _session() as session, otree.rooms(session, 50) as rooms:
         theirs = await relay.run(rooms, seconds=10)
@@ -122,26 +129,32 @@ async def flat_out(site: Deployment) -> dict[str, Any]:
 
 
 async def crowd(site: Deployment) -> dict[str, Any]:
-    """2,000 rooms, first alone and then while the study is being exported."""
-    async with _human_rooms(site, 2000) as (study, rooms):
-        alone = await relay.run(rooms, seconds=25, interval=5)
-        (process,) = site.processes("evalsite.web")
-        memory = round(process.memory_info().rss / 1e6)
-        exports = 0
+    """2,000 rooms, first alone and then while another study is fitted and exported, over and over."""
+    rated = await sync_to_async(_rated_study)()
+    async with _human_rooms(site, 2000) as rooms:
+        result: dict[str, Any] = await relay.run(rooms, seconds=25, interval=5)
+        result["memory_mb"] = round(site.processes("evalsite.web")[0].memory_info().rss / 1e6)
+        if rated:
+            await sync_to_async(_queue_fits_and_exports)(rated)
+            result["beside_jobs"] = await relay.run(rooms, seconds=30, interval=5)
+            started = rated.jobs.exclude(state=Job.State.QUEUED).order_by("pk")
+            result["jobs"] = [f"{job.function.rpartition(':')[2]} {job.state}" async for job in started]
+    return result
 
-        async def export_and_fit() -> None:
-            nonlocal exports
-            from studies.results import jobs
 
-            while True:
-                job = await sync_to_async(jobs.start)(study, "studies.exchange.export:export_job", {})
-                while not job.finished_at:
-                    await asyncio.sleep(0.2)
-                    await job.arefresh_from_db()
-                assert not job.error, job.error
-                exports += 1
+def _rated_study() -> Study | None:
+    if not (data := os.environ.get("EVALSITE_TEST_DATA")):
+        print("No fit or export runs beside the chats: EVALSITE_TEST_DATA is not set.", file=sys.stderr)
+        return None
+    study = make_study(slug="rated")
+    importing.store(study, readers.read([Path(data, "see2019/evaluation_logs")]))
+    return study
 
-        return {**alone, "memory_mb": memory}
+
+def _queue_fits_and_exports(study: Study) -> None:
+    for _ in range(20):
+        for function, arguments in ((tab.FUNCTION, {"simulated": False}), (EXPORT, {})):
+            jobs.run.enqueue(study.jobs.create(function=function, arguments=arguments).pk)
 
 
 async def bots(site: Deployment) -> dict[str, Any]:

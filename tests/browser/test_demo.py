@@ -32,8 +32,10 @@ def persona_of(page):
 
 
 def download(page, name):
+    link = page.locator(f'a[href*="/{name}"]').first
+    link.wait_for(timeout=200_000)
     with page.expect_download() as started:
-        page.locator(f'a[href$="/{name}"]').first.click()
+        link.click()
     with started.value.path().open(encoding="utf-8-sig") as file:
         return {(row["system"], row["question"]): row for row in csv.DictReader(file)}
 
@@ -110,7 +112,7 @@ def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
         ).to_be_visible()
 
         wait_for(lambda: not query(tmp_path, "SELECT * FROM studies_endpoint"), seconds=200)
-        admin.goto(f"{printed['Admin']}study/rehearsed/results/")
+        admin.goto(f"{printed['Admin']}study/rehearsed/results/?data=simulated")
         scripted = download(admin, "calibrated.csv")
         expect(admin.get_by_text(re.compile("simulated", re.IGNORECASE)).first).to_be_visible()
         snap(admin, "demo-rehearsed")
