@@ -84,7 +84,7 @@ def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
             code
             for (code,) in query(
                 tmp_path,
-                "SELECT completion_code FROM studies_participant WHERE NOT simulated AND outcome = 'finished'",
+                "SELECT completion_code FROM studies_participant WHERE NOT simulated AND completed",
             )
         }
         assert ("HuggingFaceTB/SmolLM2-135M-Instruct",) in query(
