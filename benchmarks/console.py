@@ -58,6 +58,7 @@ def register_baselines() -> None:
 def add_copy(study: Any, logs: Any, copy: int) -> None:
     """The same conversations by other people, marked as held here so that no page can skip them."""
     from studies.exchange import importing
+    from studies.models import Message
 
     chats = [
         replace(chat, rater=f"{chat.rater}-{copy}", partner=chat.partner and f"{chat.partner}-{copy}")
@@ -66,6 +67,7 @@ def add_copy(study: Any, logs: Any, copy: int) -> None:
     importing.store(study, replace(logs, chats={chat.key: chat for chat in chats}))
     study.participants.update(imported=False)
     study.conversations.update(import_key="")
+    Message.objects.filter(reply_seconds=None).update(reply_seconds=3, served_model="model")
 
 
 def measure(client: Any, address: str) -> tuple[float, int]:

@@ -115,4 +115,10 @@ class PersonaFileForm(forms.Form):
             raise forms.ValidationError(str(error)) from error
         if not found:
             raise forms.ValidationError(f"{upload.name} has no line such as “1 your persona: I like tea.”")
+        field = PersonaForm.base_fields["text"]
+        for lines in found:
+            try:
+                field.clean("\n".join(lines))
+            except forms.ValidationError as error:
+                raise forms.ValidationError(f"The persona “{lines[0][:40]}…”: {error.messages[0]}") from error
         return found

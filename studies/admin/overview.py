@@ -14,10 +14,7 @@ from studies.design.checklist import checklist
 from studies.design.removal import delete_study
 from studies.errors import Refusal
 from studies.models import Study
-
-
-def participants_link(request: HttpRequest, study: Study) -> str:
-    return request.build_absolute_uri(settings.PUBLIC_URL + study.get_absolute_url())
+from studies.models.recruiting import Recruitment
 
 
 @study_page("overview", "", tab="Overview", order=0)
@@ -26,7 +23,8 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
     context = {
         "checklist": [(item, page_url(study, item.page)) for item in items],
         "has_bots": bool(trial.running_bots(study)),
-        "link": participants_link(request, study),
+        "link": request.build_absolute_uri(settings.PUBLIC_URL + study.get_absolute_url()),
+        "recruiting": study.recruitments.exclude(state=Recruitment.State.DRAFT).exists(),
         "plan": plan_for(request, study),
         "version": study.versions.last(),
         "members": study.members.order_by("username"),

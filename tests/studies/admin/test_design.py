@@ -121,6 +121,8 @@ def test_a_faulty_condition_is_refused_in_words(console, draft, fields, message)
             1,
         ),
         ("1 your persona: i keep bées.".encode("utf-16"), "not UTF-8", 0),
+        (b"1 your persona: i row.\0", "Null characters", 0),
+        (b"1 your persona: " + b"i row. " * 300, "at most 2000 characters", 0),
         (b"1 hi\tyo", "has no line such as", 0),
         (b"1 your persona: i row.\nnonsense", "p.txt, line 2", 0),
     ],

@@ -11,8 +11,10 @@ from studies.design.removal import delete_study
 from studies.design.status import close_study, open_study
 from studies.errors import Refusal
 from studies.exchange.study_files import from_yaml
+from studies.exchange.values import plain
 from studies.models import Conversation, Endpoint, Outcome, Rating, Study
 from studies.path import progress
+from studies.results.record import Record
 from tests.cast import act, answer, join, seat, talk
 from tests.judges import add_conversations, judging_study, work
 
@@ -73,12 +75,9 @@ def test_the_plan_stands_beside_the_target(console):
 
 def test_the_frozen_design_can_be_checked_against_its_hash(console, draft):
     open_study(draft)
-    frozen = from_yaml(b"".join(console.get("version", 0).streaming_content))
-    version = draft.versions.get()
-    assert (
-        hashlib.sha256(json.dumps(version.design.content, sort_keys=True).encode()).hexdigest()
-        == version.design_id
-    )
+    frozen = plain(from_yaml(b"".join(console.get("version", 0).streaming_content)))
+    digest = hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
+    assert digest in console.get("amendments").text
     assert [condition["name"] for condition in frozen["conditions"]] == ["a", "b"]
 
 
@@ -139,7 +138,9 @@ def test_what_answers_do_not_depend_on_can_still_be_amended(console, draft):
         (unrated.name, "mended"),
     }
     assert draft.versions.count() == 5
-    assert Rating.objects.filter(question="enjoy").count() == 1
+    assert Record(draft).settings().questions["enjoy"].scale == analysis.Scale(
+        1, 4
+    )  # it stays in the results
 
 
 def test_an_open_study_cannot_be_amended_into_one_that_could_not_open(console, draft):
