@@ -41,22 +41,21 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
 def _totals(terms: Recruitment) -> dict[str, Any]:
     done, by_hand = Q(state=State.DONE, kind__in=LedgerEntry.PAY), Q(state=State.BY_HAND)
     wages, least = spending.wages(terms), recruiter_for(terms).least_hourly.get(terms.currency, 0)
-    unsettled = pay.unsettled(terms)
-    rewarded = unsettled.filter(
-        pk__in=terms.entries.filter(kind=Kind.REWARD).exclude(state=State.CANCELLED).values("submission")
-    )
+    due_now = Q(state=State.SENDING) | Q(state=State.QUEUED, sent_at=None, submission__isnull=False)
+    unsettled = list(pay.unsettled(terms).values_list("owed", "status"))
     return {
         "terms": terms,
         "wages": wages,
         "underpaid": wages.earned and max(wages.earned, wages.paid or 0) < least,
-        "owed": unsettled.aggregate(owed=Sum("earned", default=0))["owed"] - terms.reward * rewarded.count(),
+        "owed": sum(max(0, owed) for owed, _ in unsettled),
+        "in_review": sum(status in pay.IN_REVIEW for _, status in unsettled),
         "sheet_ids": ",".join(map(str, terms.entries.filter(by_hand).values_list("pk", flat=True))),
         **terms.entries.aggregate(
             paid=Sum("amount", filter=done, default=0),
             fees=Sum("fee", filter=done, default=0),
             on_sheet=Sum("amount", filter=by_hand, default=0),
             sheet_rows=Count("pk", filter=by_hand),
-            under_way=Count("pk", filter=Q(state__in=[State.QUEUED, State.SENDING])),
+            under_way=Count("pk", filter=due_now),
         ),
     }
 
@@ -75,7 +74,6 @@ def _tables(request: HttpRequest, recruiter: Recruiter) -> dict[str, Any]:
         "search": search,
         "page": page,
         "rows": [_row(found, recruiter, flagged.get(found.participant_id or 0, [])) for found in page],
-        "in_review": pay.unsettled(terms).filter(status__in=[Status.SUBMITTED, Status.ASKED_BACK]).count(),
         "stuck": _with_buttons(entries.filter(state__in=ledger.FOR_A_PERSON)[:ROWS]),
         "ledger_page": ledger_page,
         "ledger": _with_buttons(ledger_page),
@@ -86,21 +84,23 @@ def _tables(request: HttpRequest, recruiter: Recruiter) -> dict[str, Any]:
 def _row(submission: Any, recruiter: Recruiter, flag_keys: list[str]) -> dict[str, Any]:
     entries, status = list(submission.entries.all()), submission.status
     paid = sum(entry.amount for entry in entries if entry.state == State.DONE)
-    decided = {entry.kind for entry in entries} & {Kind.REWARD, Kind.TIME, Kind.REJECTION}
+    made, owed = {entry.kind for entry in entries}, submission.earned > pay.covered(submission)
     if open_entries := [entry for entry in entries if entry.state != State.DONE]:
         standing = open_entries[0].get_state_display(), "warn"
     elif pay.due(submission, recruiter):
         standing = "Due", "warn"
     elif submission.participant_id and not submission.ended_at:
         standing = "Taking part", ""
-    elif decided or status == Status.REJECTED or (status == Status.RETURNED and not submission.earned):
+    elif Kind.REJECTION in made or status == Status.REJECTED:
+        standing = "Rejected", ""
+    elif not owed and made.intersection(pay.EARNINGS):
         standing = "Settled", "good"
-    elif status == Status.ASKED_BACK or any(entry.kind == Kind.RETURN for entry in entries):
+    elif status == Status.ASKED_BACK or (status == Status.SUBMITTED and Kind.RETURN in made):
         standing = "Waiting for the return", ""
-    elif status == Status.SUBMITTED:
+    elif status == Status.SUBMITTED or (owed and status not in (Status.NONE, Status.ACTIVE)):
         standing = "Yours to decide", "bad"
     else:
-        standing = "Waiting for them to submit" if submission.earned else "Nothing owed", ""
+        standing = "Waiting for them to submit" if owed else "Nothing owed", ""
     labels = [flags.FLAGS[key] for key in flag_keys]
     return {"submission": submission, "paid": paid, "standing": standing, "flags": labels}
 
@@ -129,6 +129,8 @@ def act(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
             case _ if action in ledger.SETTLEMENTS:
                 entries = _ticked(terms.entries.all(), request.POST.get("entries", "").split(","))
                 ledger.settle(entries, action, request.user)
+            case _:
+                messages.info(request, "Syncing. Reload the page in a moment.")
         tasks.request_sync(pk)
     except Refusal as refusal:
         messages.error(request, str(refusal))

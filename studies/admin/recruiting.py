@@ -40,10 +40,15 @@ def signals_are_named(study: Study) -> Iterator[Item]:
 @study_page("recruit", tab="Recruit", order=20)
 def recruit(request: HttpRequest, study: Study) -> HttpResponse:
     cards = [_card(recruitment) for recruitment in study.recruitments.all()]
-    free = admission.occupancy(study)[1]
+    room = money.share(admission.occupancy(study)[1], 1, study.per_participant)
+    offered = sum(
+        max(0, card["published"] + card["coming"] - card["came"])
+        for card in cards
+        if card["recruiter"].remote and card["terms"].state != State.STOPPED and not card["terms"].simulated
+    )
     context = {
         "cards": cards,
-        "wanted": max(0, money.share(free, 1, study.per_participant)),
+        "wanted": max(0, room - offered),
         "services": Recruitment.Service.choices,
         "bare_link": _site_url(request) + study.get_absolute_url(),
     }
@@ -135,6 +140,7 @@ def show_quote(request: HttpRequest, quote: quotes.Quote) -> HttpResponse:
         "recruiter": recruiter_for(terms),
         "wage": spending.wages(terms, quote.entries).paid,
         "lines": quote.entries[:QUOTE_LINES],
+        "reasons": sorted({e.reason for e in quote.entries if e.state == LedgerEntry.State.QUEUED} - {""}),
         "unshown": max(0, len(quote.entries) - QUOTE_LINES),
     }
     return render_page(request, terms.study, "console/recruiting/quote.html", context)

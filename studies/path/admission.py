@@ -162,7 +162,9 @@ class _Door:
         """Why a newcomer's part ends at the door, if it does. Those who need no record are refused."""
         arrival, simulated = application.arrival, application.simulated
         recruitment_id = arrival.recruitment and arrival.recruitment.pk
-        repeats = any(not found.simulated for found in self._namesakes(arrival))
+        repeats = any(
+            not found.simulated and found.outcome != Outcome.DECLINED for found in self._namesakes(arrival)
+        )
         if not simulated and (repeats or (recruitment_id, arrival.worker_id) in self.shut_out):
             return Outcome.INELIGIBLE
         declines = not (application.consents or application.gives_up)

@@ -41,7 +41,7 @@ class MoneyField(forms.DecimalField):
 
 
 class RecruitmentForm(forms.ModelForm):
-    reward = MoneyField(help_text="For finishing the study, such as 2.50. Volunteers get 0.")
+    reward = MoneyField(help_text="For finishing the study, such as 2.50.")
 
     class Meta:
         model = Recruitment

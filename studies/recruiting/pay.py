@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Sum
+from django.db.models import BigIntegerField, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from studies.models import Outcome, Participant
 from studies.models.recruiting import LedgerEntry, Recruitment, Submission
@@ -14,6 +16,8 @@ from studies.transactions import exclusive
 
 Kind, State, Status = LedgerEntry.Kind, LedgerEntry.State, Submission.Status
 
+EARNINGS = (Kind.REWARD, Kind.TIME)  # a bonus comes on top of what is earned
+IN_REVIEW = (Status.SUBMITTED, Status.ASKED_BACK)
 LEAST_SECONDS = 60  # accepting and opening a study takes time that the site cannot see
 TIME_REASON = "For your time in our study, waiting included. Thank you."
 RETURN_REASON = "We have no record that you finished the study. Any pay that you earned follows as a bonus."
@@ -46,22 +50,24 @@ def lobby_seconds(prefix: str = "") -> Sum:
 def record(recruitment: Recruitment, listed: Iterable[tuple[str, str, str]] = ()) -> None:
     """Bring the submissions up to date with who came here, and with those that the service has `listed`."""
     recruiter = recruiter_for(recruitment)
-    listed = list(listed)  # fetched before the lock is taken
-    unrecorded = recruitment.participants.exclude(submission__ended_at__isnull=False)
+    statuses = {(worker_id, remote_id): status for worker_id, remote_id, status in listed}
+    stored = set(recruitment.submissions.values_list("worker_id", "remote_id", "status")) if statuses else ()
+    news = [
+        Submission(recruitment=recruitment, worker_id=worker_id, remote_id=remote_id, status=status)
+        for (worker_id, remote_id), status in statuses.items()
+        if (worker_id, remote_id, status) not in stored
+    ]
+    unrecorded = recruitment.participants.filter(
+        Q(submission=None) | Q(submission__ended_at=None, ended_at__isnull=False)
+    )
+    if not (news or unrecorded.exists()):
+        return
     with exclusive():
-        people = list(unrecorded.annotate(waited=lobby_seconds("seats__")))
-        if not people and not listed:
-            return
-        stored = recruitment.submissions.values_list("worker_id", "remote_id", "status")
-        news = set(listed) - set(stored) if listed else set()
-        rows = [
-            Submission(recruitment=recruitment, worker_id=worker_id, remote_id=remote_id, status=status)
-            for (worker_id, remote_id), status in {row[:2]: row[2] for row in listed if row in news}.items()
-        ]
-        _store(rows, ["status"])
+        _store(news, ["status"])
+        people = unrecorded.annotate(waited=lobby_seconds("seats__"))
         rows = [_submission_of(person, recruiter, person.waited) for person in people]
         _store(rows, ["participant", "outcome", "ended_at", "seconds", "earned"])
-        if any(status in (Status.APPROVED, Status.REJECTED) for *_, status in news):  # this outdates quotes
+        if any(found.status in (Status.APPROVED, Status.REJECTED) for found in news):  # this outdates quotes
             Recruitment.objects.filter(pk=recruitment.pk).update(revision=F("revision") + 1)
 
 
@@ -83,13 +89,17 @@ def _store(rows: list[Submission], fields: list[str]) -> None:
     Submission.objects.bulk_create(rows, update_conflicts=True, unique_fields=names, update_fields=fields)
 
 
-def unsettled(recruitment: Recruitment) -> QuerySet[Submission]:
-    """Those who have earned more than the ledger holds for them, and those whom the service waits on."""
+def unsettled(recruitment: Recruitment) -> QuerySet[Any]:
+    """Those who are `owed` more than the ledger holds for them, and those whom the service waits on."""
     entries = LedgerEntry.objects.filter(submission=OuterRef("pk")).exclude(state=State.CANCELLED)
-    rewarded = Exists(entries.filter(kind=Kind.REWARD)) & Q(earned__lte=recruitment.reward)
-    closed = Exists(entries.filter(kind__in=[Kind.TIME, Kind.REJECTION])) | Q(status=Status.REJECTED)
-    open_ended = Q(earned__gt=0) | Q(status__in=[Status.SUBMITTED, Status.ASKED_BACK])
-    return recruitment.submissions.filter(open_ended).exclude(rewarded | closed)
+    earnings = entries.filter(kind__in=EARNINGS).order_by().values("submission")
+    covered = Coalesce(
+        Subquery(earnings.annotate(total=Sum("amount")).values("total")), 0, output_field=BigIntegerField()
+    )
+    in_review = Q(status__in=IN_REVIEW) & ~Exists(entries.filter(kind=Kind.REWARD))
+    rejected = Q(status=Status.REJECTED) | Exists(entries.filter(kind=Kind.REJECTION))
+    owing = recruitment.submissions.annotate(owed=F("earned") - covered)
+    return owing.filter(Q(owed__gt=0) | in_review).exclude(rejected)
 
 
 def with_entries(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
@@ -98,12 +108,16 @@ def with_entries(submissions: QuerySet[Submission]) -> QuerySet[Submission]:
     return submissions.prefetch_related(Prefetch("entries", standing))
 
 
+def covered(submission: Submission) -> int:
+    return sum(entry.amount for entry in submission.entries.all() if entry.kind in EARNINGS)
+
+
 def due(submission: Submission, recruiter: Recruiter) -> list[LedgerEntry]:
     """The entries that the rules call for now, unsaved and without fees. None is ever a rejection."""
     terms, status = recruiter.recruitment, submission.status
     made = {entry.kind for entry in submission.entries.all()}
     inside = submission.participant_id and not submission.ended_at
-    if inside or status == Status.REJECTED or made & {Kind.REJECTION, Kind.TIME}:
+    if inside or status == Status.REJECTED or Kind.REJECTION in made:
         return []
     by_hand = status == Status.NONE and _will_not_submit(submission, recruiter)
     entries = []
@@ -114,15 +128,16 @@ def due(submission: Submission, recruiter: Recruiter) -> list[LedgerEntry]:
             LedgerEntry(submission=submission, kind=kind, amount=amount, reason=reason, state=state)
         )
 
-    rewarded = Kind.REWARD in made or status == Status.APPROVED
-    if not rewarded and (by_hand or status in (Status.SUBMITTED, Status.ASKED_BACK)):
-        if rewarded := submission.earned >= terms.reward > 0:
+    rest = submission.earned - covered(submission)
+    rewarded = Kind.REWARD in made
+    if not rewarded and (by_hand or status in IN_REVIEW):
+        if rewarded := rest >= terms.reward > 0:
             add(Kind.REWARD, terms.reward)
+            rest -= terms.reward
         elif status == Status.SUBMITTED and recruiter.asks_back and Kind.RETURN not in made:
             add(Kind.RETURN, 0, RETURN_REASON)
     # Until a submission is returned, the service may yet approve it by itself and pay for the same time.
-    rest = submission.earned - terms.reward * rewarded
-    if rest > 0 and (rewarded or by_hand or status == Status.RETURNED):
+    if rest > 0 and Kind.TIME not in made and (rewarded or by_hand or status == Status.RETURNED):
         add(Kind.TIME, rest, TIME_REASON)
     return entries
 

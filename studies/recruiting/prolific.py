@@ -72,7 +72,7 @@ class Prolific(Recruiter):
         elif earned:
             advice += " Your pay then follows as a bonus."
         url = f"{self.site_origin}/submissions/complete?cc={code}"
-        return WayBack("Return to Prolific", url, code=code, advice=advice)
+        return WayBack("Return to Prolific", url, service_code=code, advice=advice)
 
     def balance(self) -> int:
         workspace = call("GET", f"projects/{self.recruitment.project}/")["workspace"]
@@ -82,7 +82,7 @@ class Prolific(Recruiter):
         return int(funds["available_balance"])
 
     def fee(self, amount: int, kind: str) -> int:
-        return money.share(amount, self._fee_on_100_000, 100_000)
+        return round(amount * self._fee_on_100_000 / 100_000)
 
     @cached_property
     def _fee_on_100_000(self) -> int:

@@ -1,13 +1,12 @@
 """Nothing enters the ledger, and so no money moves, until a person confirms a quote."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.core import signing
 from django.db import IntegrityError
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from studies.errors import Refusal
 from studies.models import Study
@@ -88,13 +87,13 @@ def for_due(recruitment: Recruitment) -> Quote:
 
 
 def for_decision(
-    recruitment: Recruitment, submissions: Iterable[Submission], kind: str, amount: int = 0, reason: str = ""
+    recruitment: Recruitment, submissions: QuerySet[Submission], kind: str, amount: int = 0, reason: str = ""
 ) -> Quote:
     """What a researcher decides beyond the rules: to approve, reject, ask back or add a bonus."""
     recruiter = connected(recruitment)
     amounts = {Kind.REWARD.value: recruitment.reward, Kind.BONUS.value: amount}
     entries = []
-    for submission in submissions:
+    for submission in pay.with_entries(submissions):
         state = _route(submission, kind, recruiter)
         if kind == Kind.REJECTION and state == State.QUEUED and len(reason) < LEAST_REJECTION_CHARACTERS:
             raise Refusal(f"Explain a rejection in at least {LEAST_REJECTION_CHARACTERS} characters.")
@@ -108,15 +107,15 @@ def for_decision(
 
 def _route(submission: Submission, kind: str, recruiter: Recruiter) -> str:
     """The state in which a decision starts out, which says who carries it out."""
-    made = set(submission.entries.exclude(state=State.CANCELLED).values_list("kind", flat=True))
-    status = submission.status
+    made, status = {entry.kind for entry in submission.entries.all()}, submission.status
     if kind == Kind.BONUS:
         return State.BY_HAND if status == Status.NONE else State.QUEUED
-    if made & {Kind.REWARD, Kind.TIME} or status == Status.APPROVED:
+    paid_for_time = Kind.TIME in made and pay.covered(submission) >= submission.earned
+    if Kind.REWARD in made or status == Status.APPROVED or paid_for_time:
         raise Refusal(f"{submission} has been paid, or is about to be. You can still add a bonus.")
     if kind in made:
         raise Refusal(f"That is already in the ledger for {submission}.")
-    in_review = status in (Status.SUBMITTED, Status.ASKED_BACK)
+    in_review = status in pay.IN_REVIEW
     if kind == Kind.REJECTION:
         return State.QUEUED if in_review else State.DONE  # with nothing to reject, it only withholds pay
     if kind == Kind.REWARD and not recruiter.remote:

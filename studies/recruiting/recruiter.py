@@ -50,7 +50,8 @@ class WayBack:
     label: str = ""
     url: str = ""
     fields: dict[str, str] = field(default_factory=dict)
-    code: str = ""  # to type in, should the link fail
+    code: str = ""  # their own, if it is what they are paid by
+    service_code: str = ""  # to type in at the service, should the link fail
     advice: str = ""
 
 

@@ -7,10 +7,9 @@ from django.utils import timezone
 from django_tasks import task
 from django_tasks_db.models import DBTaskResult
 
+from studies.models import Study
 from studies.models.recruiting import LedgerEntry, Recruitment, Submission
-from studies.recruiting import ledger, sync
-
-Status = Submission.Status
+from studies.recruiting import ledger, pay, sync
 
 AFTERMATH = timedelta(days=2)  # longer than anybody may hold a place
 
@@ -29,9 +28,12 @@ def request_sync(recruitment_id: int) -> None:
 def schedule() -> None:
     """Every web process calls this each minute, so the syncs go on whichever worker dies."""
     entries = LedgerEntry.objects.exclude(state__in=[*ledger.CLOSED, LedgerEntry.State.BY_HAND])
-    undecided = Submission.objects.filter(status__in=[Status.ACTIVE, Status.SUBMITTED, Status.ASKED_BACK])
+    undecided = Submission.objects.filter(status__in=[Submission.Status.ACTIVE, *pay.IN_REVIEW])
+    over = Q(applied=Recruitment.State.STOPPED) | Q(
+        applied=Recruitment.State.PAUSED, study__status=Study.Status.CLOSED
+    )
     watched = Recruitment.objects.exclude(state=Recruitment.State.DRAFT).filter(
-        ~Q(applied=Recruitment.State.STOPPED) & ~Q(applied=Recruitment.State.PAUSED, study__status="closed")
+        ~over
         | Q(applied_at__gt=timezone.now() - AFTERMATH)
         | Exists(entries.filter(recruitment=OuterRef("pk")))
         | Exists(undecided.filter(recruitment=OuterRef("pk")))

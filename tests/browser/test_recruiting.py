@@ -73,7 +73,7 @@ def test_a_hit_is_done_in_a_cross_site_frame_from_its_preview_to_its_submission(
     assert mturk.paid() == [(Participant.objects.get(outcome="finished").worker_id, 300)]
 
 
-def test_pasting_is_counted_and_a_study_can_block_it(site, bot, new_page):
+def test_pasting_is_counted_and_a_study_can_disable_it(site, bot, new_page):
     for blocked in (False, True):
         study = make_study("a", slug=f"paste-{blocked}", url=bot.url, opener="lead", block_paste=blocked)
         page = new_page()

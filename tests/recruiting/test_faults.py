@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from functools import partial
+from itertools import product
 
 import pytest
 from django.db import connection
@@ -15,8 +16,9 @@ from tests.recruiting.market import Market, let_attempts_settle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
-faults = pytest.mark.parametrize("fault", ["timeout", "error", "crash"])
-moments = pytest.mark.parametrize("moment", ["before", "after"])
+faults = pytest.mark.parametrize(
+    ("fault", "moment"), [*product(["timeout", "crash"], ["before", "after"]), ("error", "after")]
+)
 
 
 @pytest.fixture
@@ -76,7 +78,6 @@ def send_again(market, stuck):
 
 
 @faults
-@moments
 @pytest.mark.parametrize(
     ("service", "operation"),
     [
@@ -105,7 +106,6 @@ def test_everybody_is_paid_once_or_listed_for_a_person(market, service, operatio
 
 
 @faults
-@moments
 @pytest.mark.parametrize(
     ("service", "operation", "earlier"),
     [

@@ -97,6 +97,9 @@ def test_publishing_is_refused_with_the_reason(market, monkeypatch):
     assert "does not accept EVALSITE_PROLIFIC_TOKEN" in refusal()
     monkeypatch.setenv("EVALSITE_PROLIFIC_TOKEN", "")
     assert "Set EVALSITE_PROLIFIC_TOKEN" in refusal()
+    # The same stand-in, by a spelling that the site takes for a real service.
+    monkeypatch.setenv("EVALSITE_PROLIFIC_URL", prolific.stand_in.url.replace("127.0.0.1", "127.1"))
+    assert "public https:// address" in refusal()
     assert not LedgerEntry.objects.exists()
 
 
@@ -150,6 +153,18 @@ def test_a_payment_that_is_throttled_for_long_stays_queued(market, service):
     market.stand_in.throttle_every = 0
     market.sync()
     assert (market.paid(), market.terms.error) == ([("AW1", 300)], "")
+
+
+def test_a_cancelled_payment_is_owed_again(market):
+    mturk = market("mturk").publish()
+    mturk.work("AW1", "no_partner", minutes=20)
+    mturk.sync()
+    mturk.confirm(mturk.post("payments", "due"))
+    mturk.post("payments", "cancel", entries=mturk.terms.entries.get(kind="reward").pk)
+    mturk.sync()
+    assert (mturk.paid(), mturk.page(unsettled="on").context["owed"]) == ([("AW1", 100)], 300)
+    mturk.pay_due()
+    assert mturk.paid() == [("AW1", 100), ("AW1", 300)]
 
 
 def test_a_link_pays_through_the_payment_sheet(market):

@@ -37,7 +37,7 @@ def test_a_whole_study_is_published_and_paid_through_paging_and_throttling(marke
     prolific.give_back(abandoned)
     prolific.pay_due()
     assert prolific.paid() == [("abandoned", 150)] + [(worker, 300) for worker in workers]
-    assert spending.spend(prolific.study) == [spending.Spend("USD", 2850, 9 * 101 + 50, 0, 4800)]
+    assert spending.spend(prolific.study) == [spending.Spend("USD", 2850, 9 * 100 + 50, 0, 4800)]
     assert prolific.page().context["owed"] == 0
 
 

@@ -144,6 +144,12 @@ def test_a_workers_id_alone_takes_over_nothing(market):
     assert cast.fresh(person).stage == "chat"
 
 
+def test_a_worker_who_declined_may_take_another_hit(market):
+    mturk = market("mturk").publish()
+    assert mturk.come(mturk.accept("AW1"), consents=False).outcome == "declined"
+    assert mturk.come(mturk.accept("AW1")).stage == "briefing"
+
+
 def test_those_who_took_part_in_an_earlier_study_are_shut_out(market):
     earlier = market("prolific").publish()
     earlier.work("veteran")
