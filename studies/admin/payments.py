@@ -13,7 +13,7 @@ from analysis.spreadsheets import write_csv
 from studies.admin.pages import page_url, render_page, study_page
 from studies.admin.recruiting import cleaned, show_quote
 from studies.errors import Refusal
-from studies.models import Outcome, Study
+from studies.models import Outcome, Participant, Study
 from studies.models.recruiting import LedgerEntry, Recruitment, Submission
 from studies.recruiting import flags, ledger, money, pay, quotes, spending, tasks
 from studies.recruiting.forms import DecisionForm
@@ -66,7 +66,8 @@ def _tables(request: HttpRequest, recruiter: Recruiter) -> dict[str, Any]:
     if search:
         submissions = submissions.filter(Q(worker_id__icontains=search) | Q(remote_id__icontains=search))
     page = Paginator(pay.with_entries(submissions.order_by("-pk")), ROWS).get_page(request.GET.get("page"))
-    flagged = flags.flags_of(terms.participants.filter(submission__in=[found.pk for found in page]))
+    ids = [found.participant_id for found in page if found.participant_id]
+    flagged = flags.flags_of(Participant.objects.filter(pk__in=ids))
     entries = terms.entries.select_related("submission", "confirmed_by").order_by("-pk")
     ledger_page = Paginator(entries, ROWS).get_page(request.GET.get("ledger"))
     return {

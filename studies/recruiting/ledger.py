@@ -131,13 +131,13 @@ def settlements_for(entry: LedgerEntry) -> list[str]:
 
 def settle(entries: QuerySet[LedgerEntry], how: str, user: Any) -> None:
     """Record what a person found or decided, for all of these entries or for none."""
+    state = SETTLEMENTS[how][0]
+    note = f"{State(state).label}, by {user} on {timezone.now():%Y-%m-%d %H:%M} UTC."
     with exclusive():
-        found = list(entries)
-        if not found or not all(how in settlements_for(entry) for entry in found):
+        cases = [
+            LedgerEntry(**row) for row in entries.order_by().values("state", "kind", "sent_at").distinct()
+        ]
+        if not cases or not all(how in settlements_for(case) for case in cases):
             raise Refusal("The ledger has moved on since that page was shown. Nothing was changed.")
-        state = SETTLEMENTS[how][0]
-        note = f"{State(state).label}, by {user} on {timezone.now():%Y-%m-%d %H:%M} UTC."
-        for entry in found:
-            _move(entry, [entry.state], state, note=note, fee=0 if state == State.BY_HAND else entry.fee)
-        changed = Recruitment.objects.filter(pk__in={entry.recruitment_id for entry in found})
-        changed.update(revision=F("revision") + 1)
+        entries.update(state=state, note=note, fee=0 if state == State.BY_HAND else F("fee"))
+        Recruitment.objects.filter(pk__in=entries.values("recruitment")).update(revision=F("revision") + 1)

@@ -1,6 +1,7 @@
 """Nothing enters the ledger, and so no money moves, until a person confirms a quote."""
 
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ from studies.transactions import exclusive
 Kind, State, Status = LedgerEntry.Kind, LedgerEntry.State, Submission.Status
 
 QUOTE_SECONDS = 3600
+MOST_PEOPLE = 1000  # in one quote of what is due, so that confirming it stalls no chat
 LEAST_REJECTION_CHARACTERS = 100  # Prolific's rule, and no more than any worker is owed
 _QUOTED = ("submission_id", "kind", "places", "amount", "fee", "reason", "state")
 _STALE = "That quote was already confirmed, or things have changed since. Nothing was added to the ledger."
@@ -82,8 +84,9 @@ def for_places(recruitment: Recruitment, places: int, site_url: str) -> Quote:
 def for_due(recruitment: Recruitment) -> Quote:
     recruiter = connected(recruitment)
     pay.record(recruitment)
-    submissions = pay.with_entries(pay.unsettled(recruitment))
-    return _priced(recruiter, [entry for found in submissions for entry in pay.due(found, recruiter)])
+    submissions = pay.with_entries(pay.unsettled(recruitment)).iterator(MOST_PEOPLE)
+    dues = filter(None, (pay.due(found, recruiter) for found in submissions))
+    return _priced(recruiter, list(chain.from_iterable(islice(dues, MOST_PEOPLE))))
 
 
 def for_decision(
