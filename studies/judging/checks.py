@@ -14,6 +14,7 @@ from studies.models.judging import Continuation, JudgingDesign
 from studies.questionnaires.sheets import suits
 
 PAGE = "judging"
+_FETCHED = "Replies have been fetched. To change this, discard them under Judging."
 
 
 @check
@@ -114,4 +115,6 @@ def _judged(study: Study) -> Iterator[Settled]:
         yield Settled(design, ["source", "match_scenario", "gold_per_judge", "gold_mistakes"], advice)
         yield Settled(study, ["normalise"], advice)
     for bot in study.conditions.filter(Exists(Continuation.objects.filter(condition=OuterRef("pk")))):
-        yield Settled(bot, BOT, "Its replies have been fetched. Discard them first, under Judging.")
+        yield Settled(bot, BOT, _FETCHED)
+    if design and Continuation.objects.filter(condition__study=study).exists():
+        yield Settled(design, ["source", "baseline", "cut_after"], _FETCHED)

@@ -31,6 +31,12 @@ You will see one conversation at a time. Read all of it, then answer the questio
 speaker are about the one whose messages are in colour.""",
 }
 
+REPLY_INSTRUCTIONS = """\
+You will see the start of a conversation, and two replies that could come next: Speaker 1's in blue, and \
+Speaker 2's in orange. Read the conversation, then compare the two replies.
+
+Please read carefully: some of the comparisons may check your attention."""
+
 DEBRIEF = """\
 This study asks what makes a conversation good. Some speakers were computer programs and some may have been \
 people. We did not say which, because knowing it changes how people judge."""
@@ -72,7 +78,7 @@ def judge_conversations(source: Study, preset: str, systems: list[str], baseline
         contact=source.contact,
         min_words=source.min_words,
         max_words=source.max_words,
-        **new_study_fields(kind),
+        **new_study_fields(kind) | ({"instructions": REPLY_INSTRUCTIONS} if preset == "replies" else {}),
     )
     study.members.set(source.members.all())
     add_preset(study, preset)

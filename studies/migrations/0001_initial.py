@@ -410,7 +410,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('systems', models.TextField(blank=True, help_text='The systems to judge. Leave empty for all.')),
-                ('pairing', models.CharField(choices=[('all', 'Every system against every other'), ('baseline', 'Each system against the baseline'), ('listed', 'Listed pairs of systems'), ('imported', 'The pairs of conversations in an imported pairings file'), ('continued', "A person's reply against this study's bots' replies at the same point")], default='all', help_text='What is compared with what.', max_length=20)),
+                ('pairing', models.CharField(choices=[('all', 'Every system against every other'), ('baseline', 'Each system against the baseline'), ('listed', 'Listed pairs of systems'), ('imported', 'The pairs of an imported pairings file'), ('continued', "Replies: a person's against each bot's")], default='all', help_text='What is compared with what.', max_length=20)),
                 ('baseline', models.CharField(blank=True, help_text='What the others are compared with. For replies, the human–human condition to cut.', max_length=200)),
                 ('pairs', models.TextField(blank=True, help_text='One a line, as: greedy vs beam', verbose_name='listed pairs')),
                 ('match_scenario', models.BooleanField(default=False, help_text='Both conversations of a pair have the same scenario.', verbose_name='match on scenario')),

@@ -25,8 +25,8 @@ class JudgingDesign(models.Model):
         ALL = "all", "Every system against every other"
         BASELINE = "baseline", "Each system against the baseline"
         LISTED = "listed", "Listed pairs of systems"
-        IMPORTED = "imported", "The pairs of conversations in an imported pairings file"
-        CONTINUED = "continued", "A person's reply against this study's bots' replies at the same point"
+        IMPORTED = "imported", "The pairs of an imported pairings file"
+        CONTINUED = "continued", "Replies: a person's against each bot's"
 
     study = models.OneToOneField(Study, models.CASCADE, related_name="judging")
     source = models.ForeignKey(

@@ -1,8 +1,15 @@
+from pathlib import Path
+
+import pandas as pd
 import pytest
 from aiohttp import web
 from django.contrib.auth.models import User
 
+import analysis
 from studies.design.checklist import checklist
+from studies.design.status import open_study
+from studies.exchange import importing, readers, study_files
+from studies.exchange.design import load
 from studies.judging import records, replies, tasks
 from studies.models import Endpoint, Question, Study
 from studies.models.judging import Continuation, JudgingDesign
@@ -124,4 +131,18 @@ def test_bots_continue_a_cut_conversation(source, bot):
     votes = list(records.votes(study))
     assert [row[f"system_{row['winner']}"] for row in votes] == ["bot"] * 6
     assert len({row["conversation_a"] for row in votes}) == 6
+    (pair,) = analysis.compare(pd.DataFrame(votes)).pairs.itertuples()
+    assert (pair.system_a, pair.n, pair.win_rate) == ("bot", 6, 1)
     assert "so they stay" in console.post("judging", discard="").text
+
+
+def test_the_manuals_study_file_runs_on_the_papers_logs(public_data):
+    manual = (Path(__file__).parents[3] / "docs" / "judging.md").read_text()
+    study = load(study_files.from_yaml(manual.split("```yaml")[1].split("```")[0].encode()))
+    names = [*study.judging.chosen_systems, study.judging.baseline, "human_eval"]
+    importing.store(
+        study, readers.read([public_data / f"see2019/evaluation_logs/{name}.jsonl" for name in names])
+    )
+    open_study(study)
+    assert work(study).completed == 5
+    assert [row.wanted for row in tasks.progress(study)] == [300] * 3

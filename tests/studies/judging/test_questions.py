@@ -138,3 +138,11 @@ def test_the_speech_events_are_the_papers():
     study = cast.make_study()
     assert (scenarios.add_scenarios(study), scenarios.add_scenarios(study)) == (16, 0)
     assert not study.scenarios.exclude(partner_brief="").exists()
+
+
+def test_a_bots_name_is_hidden_from_judges():
+    study = judging_study("personachat", "annotation")
+    (conversation,) = add_conversations(study, "Meena", 1)
+    conversation.messages.update(text="Bye Meena! Or is it GPT-3.5, by OpenAI?")
+    lines = sheets.context(sheets.in_hand(start(study)))["sides"][0]
+    assert {line.text for line in lines} == {"Bye [name]! Or is it [name], by [name]?"}
