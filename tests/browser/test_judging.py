@@ -138,7 +138,7 @@ def test_the_papers_logs_become_a_table_3_of_the_votes_cast(site, new_page, publ
     show_results(admin, site, study)
     snap(admin, "admin-table-3")
     # Two-sided exact binomial: 1 of 4 gives 10/16, and 4 of 4 gives 2/16. The careless judge is in neither.
-    assert [row[:4] + row[5:6] + row[7:] for row in table(admin, "Win rates")[1:]] == [
+    assert [[*row[:4], row[5], row[7].rpartition(") ")[2]] for row in table(admin, "Win rates")[1:]] == [
         ["Specificity CT 7", "Repetition-controlled", "4", "25.0%", "0.625", "more detail"],
         ["Specificity WD 4", "Repetition-controlled", "4", "100.0%", "0.125", "more detail"],
     ]
