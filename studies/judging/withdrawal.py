@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
-from studies.models import Participant, Sheet
+from studies.models import Conversation, Participant, Sheet
 from studies.models.judging import Continuation, Item, JudgingDesign
 from studies.path import progress
 
@@ -20,7 +20,7 @@ def forget(conversation_ids: Iterable[int]) -> None:
     sheets.delete()
     items.delete()
     Continuation.objects.filter(seat__conversation__in=ids).delete()
+    Conversation.objects.filter(pk__in=ids).update(state=Conversation.State.ABANDONED)  # out of every draw
+    JudgingDesign.objects.filter(study__in=studies).update(planned="")
     for reader in readers:
         progress.get_ready(reader)
-    # Only now, since a draw at this moment would still find these conversations.
-    JudgingDesign.objects.filter(study__in=studies).update(planned="")
