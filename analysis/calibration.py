@@ -85,7 +85,9 @@ def calibrate(
         )
     blank = full["score"].isna() & (full["label"] == "")
     answered = leave_out_blanks(full, blank, notes)
-    settings = _with_scales(with_paper_names(settings, answered), answered, notes)
+    settings = _with_scales(
+        with_paper_names(settings, answered), answered[answered["expected"].isna()], notes
+    )
     kept, raters = apply_exclusions(answered, rating_evidence(answered, settings), settings, notes)
 
     questions = split_questions(kept[kept["score"].notna()], settings, pd.Index(raters["rater"]))

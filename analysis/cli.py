@@ -139,20 +139,22 @@ def analyze(
     PATHS are CSV, TSV, xlsx or JSON Lines files, folders of them, or an export bundle.
     """
     _keep_apart(paths, out)
-    reading, every = _reading(options), scales.pop("*", None)
+    reading, every = _reading(options) | {"system_from_file": system_from_file}, scales.pop("*", None)
     scales |= {name: analysis.Scale(0, 1, chance=rate) for name, rate in chances.items()}
     settings = _settings(paths, settings_file, options).with_questions(
         scale=scales, nominal=dict.fromkeys(nominal, True)
     )
-    ratings = analysis.read_ratings(*paths, system_from_file=system_from_file, settings=settings, **reading)
+    ratings = analysis.read_ratings(*paths, settings=settings, **reading)
     if unknown := {*scales, *nominal, *settings.bad_questions} - set(ratings["question"].unique()):
         raise InputError(
             f"There is no question {min(unknown)!r} among {', '.join(ratings['question'].unique())}."
         )
-    scored = ratings["question"][ratings["score"].notna()].unique()
-    others = {name: every for name in scored if every and name not in scales}
+    if every:  # the questions are known only now; reading again names any row that is off the scale
+        others = set(ratings["question"][ratings["score"].notna()].unique()) - set(scales)
+        settings = settings.with_questions(scale=dict.fromkeys(sorted(others), every))
+        ratings = analysis.read_ratings(*paths, settings=settings, **reading)
     _progress(0, f"Fitting {len(ratings):,} ratings")
-    _write(analysis.calibrate(ratings, scales=others), out)
+    _write(analysis.calibrate(ratings), out)
 
 
 @click.command(cls=Command)

@@ -52,12 +52,13 @@ def correlations(ratings: pd.DataFrame, raw: pd.DataFrame, settings: Settings) -
 def rater_agreement(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     unit = ratings.groupby(["system", "conversation", "message"]).ngroup().to_numpy()
     rater = pd.factorize(ratings["rater"], sort=True)[0]
-    positions, found = ratings.groupby("question").indices, []
+    score, positions, found = ratings["score"].to_numpy(), ratings.groupby("question").indices, []
     for name in settings.question_order(positions):
         rows = positions[name][np.argsort(rater[positions[name]], kind="stable")]
-        scale = settings.question(name).scale
-        answers = ratings["score"].to_numpy()[rows] if scale else pd.factorize(ratings["label"].iloc[rows])[0]
-        nominal = scale is None or bool(np.isin(answers, [0, 1]).all())
+        if (scored := ~np.isnan(score[rows])).any():
+            rows = rows[scored]
+        answers = score[rows] if scored.any() else pd.factorize(ratings["label"].iloc[rows])[0]
+        nominal = not scored.any() or bool(np.isin(answers, [0, 1]).all())
         found.append({"question": name, **agreement(unit[rows], answers, nominal)})
     table = pd.DataFrame(found)
     return table[table["items"] > 0].reset_index(drop=True)

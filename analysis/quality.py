@@ -35,26 +35,29 @@ def apply_exclusions(
 def rating_evidence(ratings: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     score, gold = ratings["score"].to_numpy(), ratings["expected"].notna().to_numpy()
     bad = (ratings["system"] == settings.bad_system).to_numpy()
-    answer, merit = np.full((2, len(score)), np.nan)
+    answer, height, merit = np.full((3, len(score)), np.nan)
     for name, positions in ratings.groupby("question").indices.items():
         if (scale := settings.question(str(name)).scale) is None:
             continue
         rows = positions[~gold[positions]]
         if scale.span > 1:  # an honest rater may well say "yes" every time
-            answer[rows] = score[rows]
+            answer[rows], height[rows] = score[rows], (score[rows] - scale.low) / scale.span
         worth = pd.Series(-abs(score[rows] - (scale.high if scale.best is None else scale.best)) / scale.span)
         degraded = worth[bad[rows]].mean() < worth[~bad[rows]].mean()
         if name in settings.bad_questions or (degraded and not settings.bad_questions):
             merit[rows] = worth
     right = np.where(gold, score == ratings["expected"], np.nan)
-    return ratings[["rater", "seconds"]].assign(answer=answer, right=right, bad=bad, merit=merit)
+    return ratings[["rater", "seconds"]].assign(
+        answer=answer, height=height, right=right, bad=bad, merit=merit
+    )
 
 
 def flag_raters(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """One row per rater, with `n`, `flags`, `excluded` and the evidence.
 
     `table` has one row per answer: rater, seconds, `answer` (NaN where sameness means nothing), `right`
-    (NaN unless a gold item), and for ratings `bad` (of the bad system) and `merit` (NaN where it is not bad).
+    (NaN unless a gold item), and for ratings `height` on the scale, `bad` (of the bad system) and
+    `merit` (NaN where it is not bad).
     """
     by_rater = table.groupby("rater")
     raters = by_rater.agg(n=("right", "size"), seconds=("seconds", "median"), gold=("right", "mean"))
@@ -63,10 +66,11 @@ def flag_raters(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     fastest = settings.min_seconds
     if fastest is None:
         fastest = SHARE_OF_MEDIAN_TIME * raters["seconds"].dropna().median()
-    answers = by_rater["answer"]
+    # The top of a 1–3 scale and the top of a 1–4 one are the same answer too.
+    unvaried = (by_rater[list({"answer", "height"} & set(table))].nunique() == 1).any(axis=1)
     flags = pd.DataFrame(
         {
-            "straight_lining": (answers.nunique() == 1) & (answers.count() >= STRAIGHT_LINE_ANSWERS),
+            "straight_lining": unvaried & (by_rater["answer"].count() >= STRAIGHT_LINE_ANSWERS),
             "too_fast": raters["seconds"] < fastest,
             "failed_gold": raters["gold"] < settings.min_gold - 1e-9,
             "failed_control": raters["p_control"] >= 0.05,

@@ -24,7 +24,11 @@ def fit(questions: list[Answers], seed: int) -> list[Posterior]:
     posteriors = []
     for model in models:
         unpooled = model.unpooled(model.dispersion())
-        draws = rng.multivariate_normal(unpooled.mean, unpooled.covariance, DRAWS, check_valid="ignore")
+        errors = rng.multivariate_normal(
+            np.zeros(model.size), unpooled.covariance, DRAWS, check_valid="ignore"
+        )
+        dof = unpooled.degrees_of_freedom
+        draws = unpooled.mean + errors * np.sqrt(dof / rng.chisquare(dof, (DRAWS, 1)))
         posterior = Posterior(unpooled.mean, unpooled.covariance, draws, model.fit.leniency, unpooled)
         posterior.reliability, posterior.diagnostics = 1 / spread, model.standard_deviations()
         posteriors.append(posterior)

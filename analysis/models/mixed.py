@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from analysis.models.base import Answers, Unpooled
 
 PRIOR_NOISE = 0.25  # of the scale's span; one answer's worth, so that a few that agree are not taken as exact
-PRIOR_SCALES = [1.0, 0.3]  # of the sd of leniency and of taste, as multiples of that of noise
+PRIOR_SCALES = [1.0, 0.5]  # of the sd of leniency and of taste, as multiples of that of noise
 DISPERSION_PRIOR = 30  # judgements' worth of belief that a system's noise follows from its mean
 
 

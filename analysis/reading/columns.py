@@ -118,10 +118,18 @@ def settings_beside(paths: Sequence[str | Path]) -> Settings:
     return Settings.load(bundles[0]) if bundles else Settings()
 
 
+def handed_over(table: pd.DataFrame, required: int, settings: Settings, notes: list[str]) -> pd.DataFrame:
+    """What a reader returns: the first `required` columns, and those of the rest that hold anything."""
+    unused = [name for name in table.columns[required:] if (table[name].isna() | (table[name] == "")).all()]
+    table = table.drop(columns=unused).reset_index(drop=True)
+    table.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
+    return table
+
+
 def place(table: pd.DataFrame | pd.Series, rows: np.ndarray | pd.Series) -> str:
     """Where the first of the marked rows came from."""
     label = table.index[int(np.argmax(np.asarray(rows)))]
-    return f"{label[0]}, row {label[1]}" if table.index.names == ["file", "row"] else f"Row {label}"
+    return f"{label[0]}, row {label[1]}" if table.index.names == ["file", "row"] else f"Index {label}"
 
 
 def parse_number(text: str, labels: Mapping[str, float]) -> float | None:

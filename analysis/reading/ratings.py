@@ -49,8 +49,7 @@ def read_ratings(
     ratings = tidy_ratings(cells.only_questions(pd.concat(parts), questions), settings, labels)
     cells.refuse_lookalikes(ratings["system"], "system", settings.systems)
     cells.refuse_lookalikes(ratings["question"], "question", settings.questions)
-    ratings.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
-    return ratings
+    return cells.handed_over(ratings, 5, settings, notes)
 
 
 def _one_rating_a_row(
@@ -88,8 +87,13 @@ def tidy_ratings(
     label = text["label"].array.copy()
     for name, positions in text.groupby("question").indices.items():
         question, rows = settings.question(str(name)), text[["score", "expected"]].iloc[positions]
-        if question.nominal:
-            label[positions] = np.where(rows["score"] != "", rows["score"], label[positions])
+        if question.nominal or ((rows["score"] == "").all() and (label[positions] != "").any()):
+            label[positions] = chosen = np.where(rows["score"] != "", rows["score"], label[positions])
+            gold = (rows["expected"] != "").to_numpy() & (chosen != "")  # scored 1 if right, else 0
+            score[positions[gold]], expected[positions[gold]] = (
+                (chosen == rows["expected"].to_numpy())[gold],
+                1,
+            )
             continue
         worth = {**(labels or {}), **question.labels}
         score[positions] = given = cells.numbers(rows["score"], f"the answer to {name}", worth)

@@ -59,8 +59,7 @@ def read_votes(
     votes = tidy_votes(cells.only_questions(pd.concat(parts), questions), labels)
     cells.refuse_lookalikes(pd.concat([votes["system_a"], votes["system_b"]]), "system", settings.systems)
     cells.refuse_lookalikes(votes["question"], "question", settings.questions)
-    votes.attrs = {"settings": settings, "notes": list(dict.fromkeys(notes))}
-    return votes
+    return cells.handed_over(votes, 6, settings, notes)
 
 
 def tidy_votes(table: pd.DataFrame, labels: Mapping[str, float] | None = None) -> pd.DataFrame:

@@ -60,6 +60,8 @@ def write_tables(result: Calibration | Comparison, folder: str | Path) -> None:
         if table is not None:
             table = table.assign(simulated=True) if settings.simulated else table
             write_csv(folder / f"{name}.csv", list(table), table.itertuples(index=False))
+        elif name.endswith("_all_raters"):  # an earlier run's would pass for this one's
+            (folder / f"{name}.csv").unlink(missing_ok=True)
     for name, shown in report.latex().items():
         source = latex.render(shown, name, "Simulated data. " * settings.simulated)
         (folder / f"{name}.tex").write_text(source, encoding="utf-8")

@@ -35,6 +35,19 @@ def test_flags_alone_exclude_nobody(suspects):
     assert "No rater was excluded." in result.methods
 
 
+def test_the_top_of_every_scale_is_one_answer(study):
+    study["score"] = study["score"].mask(study["question"] == "sense", study["score"].clip(upper=3))
+    top = study.head(12).assign(rater="top", score=[4, 3] * 6)
+    assert flags(analysis.calibrate(pd.concat([study, top])))["top"] == "straight_lining"
+
+
+def test_a_gold_item_may_be_a_label(saved):
+    text = "rater,system,question,label,expected\na,s,q,joke,joke\nb,s,q,talk,joke\na,s,q,talk,\n"
+    result = analysis.calibrate(analysis.read_ratings(saved(text)))
+    assert flags(result) == {"b": "failed_gold"}
+    assert result.labels[["label", "n"]].to_numpy().tolist() == [["talk", 1]]
+
+
 def test_a_stated_rule_excludes_and_the_result_without_it_is_kept(suspects):
     rule = Settings(exclude=["too_fast", "failed_gold"], exclude_raters={"flat": "a colleague"})
     result = analysis.calibrate(suspects, settings=rule)

@@ -128,7 +128,7 @@ def test_a_mistake_on_the_command_line_is_one_line_and_overwrites_nothing(tmp_pa
     for options, message in [
         (["--out", tmp_path], "could overwrite"),
         (["--out", tmp_path / "out", "--scale", "fnu=1:4"], "There is no question 'fnu'"),
-        (["--out", tmp_path / "out", "--scale", "*=1:3"], "4 is outside the scale"),
+        (["--out", tmp_path / "out", "--scale", "*=1:3"], "raw.csv, row "),
     ]:
         done = run("analyze", path, *options)
         assert (done.exit_code, done.output.count("\n")) == (1, 1)
