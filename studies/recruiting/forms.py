@@ -103,7 +103,7 @@ class DecisionForm(forms.Form):
         required=False,
         max_length=900,
         widget=forms.Textarea,
-        help_text="The participant reads this. An approval needs none.",
+        help_text="The worker reads it, unless it is for a Prolific bonus. An approval needs none.",
     )
     finishers = forms.BooleanField(
         label="All who finished", required=False, help_text="In place of those ticked, as for a top-up."
@@ -114,5 +114,5 @@ class DecisionForm(forms.Form):
         if not self.errors and given["kind"] == Kind.BONUS and not given["amount"]:
             self.add_error("amount", "A bonus needs an amount.")
         if not self.errors and given["kind"] != Kind.REWARD and not given["reason"]:
-            self.add_error("reason", "Give the participant a reason.")
+            self.add_error("reason", "Give a reason.")
         return given

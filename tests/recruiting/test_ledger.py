@@ -9,6 +9,8 @@ from django.test.utils import CaptureQueriesContext
 from django_tasks_db.models import DBTaskResult
 
 from studies.admin.pages import page_url
+from studies.exchange.exporting import export
+from studies.exchange.withdrawal import withdraw
 from studies.models.recruiting import LedgerEntry, Recruitment
 from studies.recruiting import spending, tasks
 from studies.recruiting.stand_ins.server import Failure, Reply
@@ -210,6 +212,17 @@ def test_the_ledger_outlives_a_participant_and_blocks_a_delete(market):
     assert spending.spend(link.study)[0].pending == 300
     with pytest.raises(ProtectedError):
         link.study.delete()
+
+
+def test_a_withdrawal_keeps_what_is_owed_and_an_export_holds_no_credential(market, tmp_path):
+    prolific = market("prolific").publish()
+    withdraw(prolific.work("withdrawer"))
+    prolific.pay_due()
+    assert prolific.paid() == [("withdrawer", 300)]
+    export(prolific.study, tmp_path, lambda share, text: None)
+    exported = "".join(path.read_text(errors="replace") for path in tmp_path.rglob("*.*"))
+    assert "reward" in exported
+    assert not [text for text in [*SECRETS.values(), "withdrawer"] if text in exported]
 
 
 def test_only_members_reach_a_recruitment(market):
