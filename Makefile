@@ -26,4 +26,5 @@ lint: setup
 
 BENCHMARKS ?= chat calibration decoding
 bench: setup
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done

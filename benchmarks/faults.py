@@ -171,7 +171,7 @@ def main(postgres: bool, short: bool) -> None:
         site = stack.enter_context(serving(f"--workers={2 if postgres else 1}", "--task-workers=1"))
         from django.db import connection
 
-        from studies.demo import MODEL
+        from bots.cli import DEFAULT_MODEL
         from studies.models import Endpoint as EndpointRow
         from studies.rehearsal.audit import audit
         from tests.cast import make_study
@@ -191,7 +191,9 @@ def main(postgres: bool, short: bool) -> None:
         )
         EndpointRow.objects.update(timeout_seconds=2)
         if not short:
-            study.conditions.create(name="local", model=MODEL, preset="greedy", max_tokens=6, target=4)
+            study.conditions.create(
+                name="local", model=DEFAULT_MODEL, preset="greedy", max_tokens=6, target=4
+            )
         actors, inside = async_to_sync(endure)(
             site, site.url + study.get_absolute_url(), people, endpoint, others, 0.7 if short else 3
         )

@@ -2,12 +2,12 @@
 
 from django.db import transaction
 
+from bots.cli import DEFAULT_MODEL
 from studies.design.amendments import amending, freeze
 from studies.library import personas
 from studies.models import Condition, Study
 from studies.questionnaires.presets import add_preset
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PRESETS = ("greedy", "beam", "repetition-controlled")
 
 
@@ -26,13 +26,13 @@ def ensure_demo(model: str | None) -> Study:
         add_preset(study)
         personas.add_personas(study, personas.built_in())
         for preset in PRESETS:
-            study.conditions.create(name=preset, preset=preset, model=model or MODEL)
+            study.conditions.create(name=preset, preset=preset, model=model or DEFAULT_MODEL)
         study.conditions.create(name="human", partner=Condition.Partner.HUMAN)
         freeze(study)
     # Also without --model, so that a model that could not be had is not asked for again.
     with amending(study, reason="The demo's model was chosen on the command line."):
         study.conditions.filter(name__in=PRESETS, endpoint=None, conversations=None).update(
-            model=model or MODEL
+            model=model or DEFAULT_MODEL
         )
     return study
 

@@ -62,7 +62,8 @@ function onOnline(online, attempts) {
   byId("notice").hidden = online || attempts < 2;
   const text = attempts < LONG_OUTAGE_ATTEMPTS
     ? "Reconnecting… Nothing that you wrote is lost."
-    : "Still trying to reconnect. Keep this page’s address: it brings you back here. Time that the site is down does not count against you.";
+    : "The site is not answering. Time that it is down does not count against you, and this page’s address brings you back here. "
+      + `If you cannot wait, keep that address and contact ${byId("notice").dataset.contact} about your pay.`;
   if (!online && byId("notice").textContent !== text) byId("notice").textContent = text;
 }
 

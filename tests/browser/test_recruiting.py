@@ -9,8 +9,8 @@ from studies.recruiting import sync
 from tests.browser.researcher import log_in, open_tab
 from tests.browser.steps import PHONE, await_turn, get_ready, rate, say, snap
 from tests.cast import make_study
-from tests.recruiting.market import Market, run_worker, stand_ins
 from tests.site import Site, wait_for
+from tests.studies.recruiting.market import Market, run_worker, stand_ins
 
 DENY_STORAGE = """
 if (window.top !== window) {

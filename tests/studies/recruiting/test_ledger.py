@@ -15,7 +15,7 @@ from studies.models.recruiting import LedgerEntry, Recruitment
 from studies.recruiting import spending, tasks
 from studies.recruiting.stand_ins.server import Failure, Reply
 from tests import cast
-from tests.recruiting.market import SECRETS, TERMS, Market, last_screen, run_worker, said
+from tests.studies.recruiting.market import SECRETS, TERMS, Market, last_screen, run_worker, said
 
 both = pytest.mark.parametrize("service", ["mturk", "prolific"])
 

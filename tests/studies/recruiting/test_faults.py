@@ -12,7 +12,7 @@ from django.db import connection
 
 from studies.recruiting import recruiter
 from studies.recruiting.stand_ins.server import Failure, Reply
-from tests.recruiting.market import Market, let_attempts_settle
+from tests.studies.recruiting.market import Market, let_attempts_settle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 

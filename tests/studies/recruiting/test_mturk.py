@@ -8,7 +8,7 @@ from studies.models.recruiting import Recruitment
 from studies.recruiting import spending
 from studies.recruiting.services import recruiter_for
 from tests import cast
-from tests.recruiting.market import last_screen, said
+from tests.studies.recruiting.market import last_screen, said
 
 REASON = "You sent the same line in every turn, although the instructions asked you to chat. " * 2
 

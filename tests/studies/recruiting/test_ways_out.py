@@ -18,7 +18,7 @@ from studies.recruiting.recruiter import Arrival
 from studies.recruiting.services import recruiter_for
 from studies.transactions import exclusive
 from tests import cast
-from tests.recruiting.market import last_screen
+from tests.studies.recruiting.market import last_screen
 
 
 def earned(outcome, seconds, lobby=0, service="prolific", **fields):

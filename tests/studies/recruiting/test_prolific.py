@@ -8,7 +8,7 @@ from studies.recruiting import spending
 from studies.recruiting.stand_ins.prolific import error
 from studies.recruiting.stand_ins.server import Failure
 from tests import cast
-from tests.recruiting.market import last_screen, said
+from tests.studies.recruiting.market import last_screen, said
 
 
 def test_a_whole_study_is_published_and_paid_through_paging_and_throttling(market):

@@ -6,7 +6,7 @@ from studies.live import presence
 from studies.models import Message, Participant
 from studies.recruiting.flags import flags_of
 from tests import cast
-from tests.recruiting.market import last_screen
+from tests.studies.recruiting.market import last_screen
 
 LONG_LINE = "that certainly sounds like an interesting way to spend it"
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from tests.recruiting.market import Market, stand_ins
+from tests.studies.recruiting.market import Market, stand_ins
 
 
 @pytest.fixture(autouse=True)
