@@ -31,7 +31,6 @@ def test_from_uploaded_logs_to_tables_an_export_and_a_withdrawal(site, new_page,
     for cell in ("3.31 ± 0.90", "2.31 ± 1.08"):
         expect(page.get_by_role("region", name="Raw scores")).to_contain_text(cell)
     page.wait_for_function("() => document.querySelector('.result img')?.naturalWidth > 0")
-    page.get_by_text("Method and exclusions").click()
     snap(page, "results")
     with page.expect_download() as download:
         page.get_by_role("link", name="raw.csv").first.click()
