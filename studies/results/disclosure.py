@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-from django.db.models import F, QuerySet
+from django.db.models import F, IntegerField, QuerySet
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 
 from studies.models import Conversation, Message
 
@@ -32,11 +34,12 @@ def disclosures(conversations: QuerySet[Conversation]) -> dict[int, tuple[str, s
             "pk", "condition__name", "rules__content__bot__model"
         ).iterator()
     }
+    # A plain "participant is null" would make SQLite start from every bot's seat on the site.
     said = Message.objects.filter(
+        Exact(Coalesce("conversation__seats__participant", 0, output_field=IntegerField()), 0),
         conversation__in=conversations.values("pk"),
         conversation__seats__side=F("side"),
         conversation__seats__evaluated=True,
-        conversation__seats__participant=None,
     )
     found: dict[int, tuple[str, str]] = {}
     for pk, served, text in said.order_by().values_list("conversation", "served_model", "text").iterator():
