@@ -139,7 +139,8 @@ def analyze(
     PATHS are CSV, TSV, xlsx or JSON Lines files, folders of them, or an export bundle.
     """
     _keep_apart(paths, out)
-    reading, every = _reading(options) | {"system_from_file": system_from_file}, scales.pop("*", None)
+    reading, every = _reading(options), scales.pop("*", None)
+    reading["system_from_file"] = system_from_file
     scales |= {name: analysis.Scale(0, 1, chance=rate) for name, rate in chances.items()}
     settings = _settings(paths, settings_file, options).with_questions(
         scale=scales, nominal=dict.fromkeys(nominal, True)

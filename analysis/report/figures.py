@@ -16,6 +16,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
@@ -35,7 +37,6 @@ STYLE = {
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "evalsite",
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
 
@@ -143,6 +144,9 @@ class Figures:
                 )
             folder.mkdir(parents=True, exist_ok=True)
             figure.savefig(folder / f"{name}.svg", metadata={"Date": None})
+            # Outlines, since publishers refuse Type 3 fonts and embedding TrueType doubles the time.
+            for text in figure.findobj(Text):
+                text.set_path_effects([Normal()])
             figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
 
 
