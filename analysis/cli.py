@@ -1,5 +1,6 @@
 """`evalsite analyze`, `compare` and `plan`. They need no database, and import their libraries when run."""
 
+import gc
 import re
 import sys
 from collections.abc import Callable
@@ -21,6 +22,7 @@ EXISTING = click.Path(exists=True, path_type=Path)
 
 class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(100_000)  # pandas and matplotlib make many objects and little garbage
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:

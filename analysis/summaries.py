@@ -75,10 +75,10 @@ def _contrast(
         estimate, error = moments(unpooled.mean, unpooled.covariance)
         low, high = assisted_interval(estimate, error, unpooled.degrees_of_freedom, mean, sd)
         return sd, low, high, two_sided_p(estimate, error, unpooled.degrees_of_freedom)
-    draws = np.ascontiguousarray(posterior.draws.T)
+    draws = np.ascontiguousarray(posterior.draws.T, dtype=np.float32)
     blocks = [draws] if b is None else (draws[i] - draws[i + 1 :] for i in range(len(draws)))
     tails = [round(tail * (draws.shape[1] - 1)) for tail in TAILS]
-    low, high = np.concatenate([np.sort(block, axis=1)[:, tails] for block in blocks]).T
+    low, high = np.concatenate([np.sort(block, axis=1)[:, tails] for block in blocks], dtype=float).T
     return sd, low, high, two_sided_p(mean, sd, np.inf)
 
 

@@ -99,12 +99,15 @@ class Sampler:
         # Numba compiles the model; the C compiler would only be run on throwaway graphs.
         with pm.Model() as model, pytensor.config.change_flags(cxx=""):
             data = {name: pm.Data(name, value) for name, value in self._data(designs[0]).items()}
-            position = pm.Normal("system", 0, SYSTEM_SD, shape=systems)[data["systems"]]
+            level = position = 0
             for name, size in self.effects.items():
                 sd, centring = pm.HalfNormal(f"{name}_sd", EFFECT_SD), data[f"{name}_centring"]
                 effect = pm.Normal(name, 0, sd**centring, shape=size) * sd ** (1 - centring)
-                # Sampling the systems at the level of these very raters unties them from the raters' mean.
-                position += (effect - (effect * data[f"{name}_shares"]).sum())[data[f"{name}_codes"]]
+                average = (effect * data[f"{name}_shares"]).sum()
+                level += average
+                position += (effect - average)[data[f"{name}_codes"]]
+            # Sampling the systems at the level of these very raters unties them from the raters' mean.
+            position += pm.Normal("system", level, SYSTEM_SD, shape=systems)[data["systems"]]
             gaps = pt.exp(pm.Normal("log_gap", 0, LOG_GAP_SD, shape=self.gaps))
             odds = pt.exp(-data["ends"] - (data["spacing"] * gaps).sum(axis=1))
             below, above, lift = odds[:-1], odds[1:], pt.exp(position)

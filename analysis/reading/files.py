@@ -71,7 +71,7 @@ def read_table(path: Path, known: Collection[str], stem: str, encoding: str) -> 
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    return table.apply(text_column) if len(table) else table.astype(str)
+    return text_columns(table, table.columns)
 
 
 def text_columns(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -151,7 +151,7 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
 
 
 def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
-    records = {}
+    records, numbers = [], []
     with path.open(encoding=encoding) as stream:
         for number, line in enumerate(stream, 1):
             if not (line := line.strip(BLANKS)):
@@ -164,8 +164,12 @@ def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
                 raise InputError(f"{path}, line {number}: expected one whole JSON object on the line.")
             if is_paper_chat(record):
                 chat = parse_paper_chat(record, f"{path}, line {number}")
-                record = chat.model_dump(include={"rater", "system", "conversation", "seconds"}) | chat.scores
-            records[number] = {k: str(v) if isinstance(v, list | dict) else v for k, v in record.items()}
+                about = chat.model_dump(include={"rater", "system", "conversation", "seconds"})
+                rows = [about | {"question": name, "score": score} for name, score in chat.scores.items()]
+            else:
+                rows = [{k: str(v) if isinstance(v, list | dict) else v for k, v in record.items()}]
+            records += rows
+            numbers += [number] * len(rows)
     if not records:
         raise InputError(f"{path}: the file is empty.")
-    return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+    return pd.DataFrame(records, index=numbers, dtype=object)
