@@ -90,7 +90,7 @@ def seconds_outside_the_model(model: Generator, dialogue: Dialogue, controls: Co
 
 @click.command(help=__doc__)
 @click.option("--model", "name", default=DEFAULT_MODEL, show_default=True)
-@click.option("--conversations", default=2, show_default=True)
+@click.option("--conversations", default=1, show_default=True)
 def main(name: str, conversations: int) -> None:
     dialogues = [view for dialogue in validation_dialogues(conversations) for view in views(dialogue)]
     model = load(name)

@@ -52,15 +52,13 @@ def test_selfchat_writes_named_conversations_and_overwrites_nothing(dialogues, t
     assert all([m["role"] for m in chat["messages"]] == ["user", "assistant"] * 2 for chat in chats)
 
 
-def test_chat_takes_a_plugins_feature(tiny_folder, tmp_path):
-    (tmp_path / "plugin.py").write_text(
-        "from bots.features import Feature\n"
-        "class Cats(Feature):\n"
-        "    name = 'cats'\n"
-        "    def values(self, earlier): return {'cat': 1}\n"
-    )
-    options = ["--preset", "greedy", "--plugin", tmp_path / "plugin.py", "--set", "custom.cats=100"]
-    output = run("chat", "--model", tiny_folder, *options, input="\nhello\n").stdout
+def test_chat_takes_the_feature_that_the_docs_show(tiny_folder, tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/bots.md").read_text(encoding="utf-8")
+    (tmp_path / "persona.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    options = ["--plugin", tmp_path / "persona.py", "--set", "custom.persona_word=100", "--preset", "greedy"]
+    output = run(
+        "chat", "--model", tiny_folder, "--persona", "I am a cat.", *options, input="\nhello\n"
+    ).stdout
     assert output.lower().count("bot> cat") == 2
 
 
