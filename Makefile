@@ -8,7 +8,7 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --no-compile --editable '.[dev]'
 	touch $@
 
 demo: setup

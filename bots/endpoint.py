@@ -13,7 +13,7 @@ from typing import Any
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
-ATTEMPTS = 5
+ATTEMPTS = 6  # about half a minute, so that a passing fault ends no conversation
 MAX_RESPONSE_BYTES = 1024 * 1024
 OPENING = "(You start the conversation.)"
 
@@ -88,7 +88,9 @@ async def complete(
             timeout = max(0.01, min(endpoint.timeout_seconds, deadline - time.monotonic()))
             return _reply(await _post(session, endpoint, body, timeout), request)
         except EndpointError as error:
-            wait = 2 ** (attempt - 1) * random.uniform(0.8, 1.2) if error.wait is None else error.wait
+            # A short Retry-After, asked for again and again, would use the attempts up within seconds.
+            backoff = 2 ** (attempt - 1) * random.uniform(0.8, 1.2)
+            wait = 0 if error.wait == 0 else max(backoff, error.wait or 0)
             if not error.retry or attempt == attempts or time.monotonic() + wait >= deadline:
                 raise
         await asyncio.sleep(wait)

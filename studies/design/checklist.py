@@ -77,9 +77,10 @@ def _conditions(study: Study) -> Iterator[Item]:
             "The conditions share no raters, so a lenient rater cannot be told from a good system. "
             "Give each participant at least two conversations."
         )
-        yield _either(
-            met > 1, f"Each participant meets {met} conditions, so raters are shared.", fails, "settings"
-        )
+        holds = f"Each participant meets {met} conditions, so raters are shared."
+        # A study that was frozen with one conversation each, as the demo is, may open again.
+        frozen_so = study.versions.filter(number=0, design__content__per_participant=1).exists()
+        yield _either(met > 1, holds, fails, "settings", blocks=not frozen_so)
 
 
 @check

@@ -54,7 +54,7 @@ class Migration(migrations.Migration):
                 ('fold_system', models.BooleanField(default=False, help_text='For models that refuse a system message, such as Gemma 2.', verbose_name='fold the prompt into the first message')),
                 ('applies_controls', models.BooleanField(default=False, help_text='Tick this for an evalsite model server on another machine.')),
                 ('extra_body', models.JSONField(blank=True, default=dict, help_text='Added to every request, such as reasoning_effort: none.', verbose_name='extra request fields')),
-                ('timeout_seconds', models.PositiveIntegerField(default=60, help_text='A reply gets up to five attempts.', validators=[django.core.validators.MinValueValidator(1)], verbose_name='time per attempt (s)')),
+                ('timeout_seconds', models.PositiveIntegerField(default=60, help_text='A reply gets up to six attempts.', validators=[django.core.validators.MinValueValidator(1)], verbose_name='time per attempt (s)')),
             ],
         ),
         migrations.CreateModel(

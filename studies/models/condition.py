@@ -56,7 +56,7 @@ class Endpoint(models.Model):
         "time per attempt (s)",
         default=60,
         validators=[MinValueValidator(1)],
-        help_text="A reply gets up to five attempts.",
+        help_text="A reply gets up to six attempts.",
     )
 
     def __str__(self) -> str:

@@ -34,7 +34,8 @@ def test_the_command_rehearses_a_draft_apart_from_real_data(transactional_db, bo
     command = [sys.executable, "-m", "evalsite", "study", "rehearse", study.slug, "--participants", "8"]
     run = subprocess.run(command, env=site_environment(), capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
-    counts = rf"8 participants \(.*finished.*\), {Message.objects.count()} messages, {Rating.objects.count()} ratings, \d+ reconnects, 0 lost, 0 doubled"
+    counts = rf"8 participants \(.*finished.*\), {Message.objects.count()} messages, "
+    counts += rf"{Rating.objects.count()} ratings, \d+ reconnects, 0 lost, 0 doubled"
     assert re.fullmatch(counts, run.stdout.splitlines()[-1])
     assert "screened out" not in run.stdout
     assert not study.participants.filter(simulated=False).exists()
