@@ -1,4 +1,4 @@
-"""95% intervals that use a pooled prior to be narrow, and hold whether or not that prior is right.
+"""95% intervals that lean on a pooled prior, and hold whether or not that prior is right.
 
 A posterior interval covers 95% of true values on average, but far fewer of the unusual ones, which are
 what a study is looking for. These intervals (Pratt 1963; Yu and Hoff 2018) invert a 5% test of the
@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
-_SPLITS = np.linspace(0.02, 0.98, 97)  # never all in one tail, which would let an interval run far
+# A more lopsided split narrows intervals a little more, but misses a lone better system far more often.
+_SPLITS = np.linspace(0.35, 0.65, 31)
 _TILTS = ndtri(ALPHA * _SPLITS) - ndtri(ALPHA * (1 - _SPLITS))
 
 

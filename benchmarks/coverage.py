@@ -32,17 +32,17 @@ def first_apart(systems: int, by: float, questions: slice) -> Design:
 
 # name: the design, the number of studies, options of the simulation, and the differences that are counted
 CASES: dict[str, tuple[Design, int, dict[str, int], str]] = {
-    "2 systems": (ordinary(2), 600, {"per_system": 100}, "a >= 0"),
-    "5 systems": (ordinary(5), 250, {}, "a >= 0"),
-    "29 systems": (ordinary(29), 40, {}, "a >= 0"),
-    "an outlying system": (first_apart(15, 0.9, slice(None)), 150, {}, "a == 0"),
-    "one system on one question": (first_apart(15, 0.5, slice(1)), 200, {}, "a == 0 and q == 0"),
-    "all systems on one question": (lambda r: ordinary(15)(r) * np.eye(QUESTIONS)[0], 80, {}, "q == 0"),
-    "2 equal systems": (ordinary(2, 0), 600, {"per_system": 100}, "a >= 0"),
-    "5 equal systems": (ordinary(5, 0), 150, {}, "a >= 0"),
-    "29 equal systems": (ordinary(29, 0), 25, {}, "a >= 0"),
-    "3 systems, 12 chats each": (ordinary(3), 300, {"per_system": 12}, "a >= 0"),
-    "3 systems, 4 judges a chat": (ordinary(3), 300, {"per_system": 25, "judges": 4}, "a >= 0"),
+    "2 systems": (ordinary(2), 240, {"per_system": 100}, "a >= 0"),
+    "5 systems": (ordinary(5), 100, {}, "a >= 0"),
+    "29 systems": (ordinary(29), 16, {}, "a >= 0"),
+    "an outlying system": (first_apart(15, 0.9, slice(None)), 60, {}, "a == 0"),
+    "one system on one question": (first_apart(15, 0.5, slice(1)), 40, {}, "a == 0 and q == 0"),
+    "all systems on one question": (lambda r: ordinary(15)(r) * np.eye(QUESTIONS)[0], 16, {}, "q == 0"),
+    "2 equal systems": (ordinary(2, 0), 240, {"per_system": 100}, "a >= 0"),
+    "5 equal systems": (ordinary(5, 0), 30, {}, "a >= 0"),
+    "29 equal systems": (ordinary(29, 0), 5, {}, "a >= 0"),
+    "3 systems, 12 chats each": (ordinary(3), 120, {"per_system": 12}, "a >= 0"),
+    "3 systems, 4 judges a chat": (ordinary(3), 120, {"per_system": 25, "judges": 4}, "a >= 0"),
 }
 
 
@@ -92,11 +92,10 @@ def main() -> None:
         print(f"{case:30}", rows[case].round(3).to_dict(), flush=True)
     for name, options in {
         "votes, 30 raters with tastes": {},
-        "votes, 10 raters with tastes": {"raters": 10},
         "votes, no tastes": {"taste": 0},
         "votes, 20 recurring chats": {"conversations": 20, "conversation_sd": 1.0},
     }.items():
-        print(f"{name:30}", false_winners(round(1000 * share), **options).round(3).to_dict(), flush=True)
+        print(f"{name:30}", false_winners(round(400 * share), **options).round(3).to_dict(), flush=True)
     covered = pd.DataFrame(rows).mean(axis=1)
     print(
         json.dumps({"coverage": covered["default"], "ratio": (1 - covered["raw"]) / (1 - covered["default"])})

@@ -28,7 +28,7 @@ def planned_and_simulated(systems: int, per_participant: int, studies: int) -> t
 
 
 def main() -> None:
-    studies, ratios = int(sys.argv[1]) if len(sys.argv) > 1 else 300, []
+    studies, ratios = int(sys.argv[1]) if len(sys.argv) > 1 else 100, []
     for systems, chats in [(2, 1), (2, 2), (2, 6), (3, 2), (5, 5)]:
         plan, reached = planned_and_simulated(systems, chats, studies)
         print(

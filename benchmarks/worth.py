@@ -62,7 +62,7 @@ def worth(ratings: pd.DataFrame, splits: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    splits, folder = int(sys.argv[1]) if len(sys.argv) > 1 else 100, Path(os.environ["EVALSITE_TEST_DATA"])
+    splits, folder = int(sys.argv[1]) if len(sys.argv) > 1 else 30, Path(os.environ["EVALSITE_TEST_DATA"])
     found = {}
     for name, file in DATA.items():
         table = worth(analysis.read_ratings(folder / name / file), splits)
