@@ -59,8 +59,10 @@ def kept_rules(digest: str) -> Rules:
 
 def _bot_settings(study: Study, condition: Condition) -> dict[str, Any]:
     controls = condition.decoding()
-    if controls and study.trim_replies and not controls.get("max_words"):
-        controls["max_words"] = study.max_words
+    if controls and study.trim_replies and not controls["max_words"]:
+        # A reply shorter or longer than a person may write would give the bot away.
+        controls["min_words"] = max(controls["min_words"], study.min_words)
+        controls["max_words"] = max(controls["min_words"], study.max_words)
     endpoint = condition.endpoint
     return {
         "endpoint": endpoint and endpoint.name,

@@ -123,3 +123,11 @@ def test_a_study_without_questions_completes_on_the_last_message():
     person.study.questions.all().delete()
     assert talk(person).outcome == "finished"
     assert Conversation.objects.get().state == "complete"
+
+
+def test_a_controlled_model_gets_the_word_limits_that_people_have():
+    study = make_study("a", opener="partner", min_words=4, max_words=15)
+    study.conditions.update(endpoint=None, preset="greedy")
+    seat(study, join(study))
+    (turn,) = bot_turns.claim(hub.process, set())
+    assert (turn.request.controls["min_words"], turn.request.controls["max_words"]) == (4, 15)
