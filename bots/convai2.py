@@ -8,7 +8,7 @@ from pathlib import Path
 from bots import dialogue as seen
 
 SILENCE = "__SILENCE__"
-NUMBERED = re.compile(r"([0-9]{1,9}) (.*)", re.DOTALL)
+NUMBERED = re.compile(r"([0-9]{1,9})[ \xa0](.*)", re.DOTALL)
 PERSONA = re.compile(r"\s*(your|partner['’]s)\s+persona\s*:(.*)", re.IGNORECASE | re.DOTALL)
 
 

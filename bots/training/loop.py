@@ -65,7 +65,7 @@ class Trainer:
                 epoch, place = divmod(progress.step, per_epoch)
                 if not order or not place:
                     order = batches(dialogues, settings.batch, random.Random(f"{settings.seed} {epoch}"))
-                bar.set_postfix_str(f"loss {self._step(order[place], buckets, total):.3f}", refresh=False)
+                bar.set_postfix_str(f"loss {self.step(order[place], buckets, total):.3f}", refresh=False)
                 bar.update()
                 checking = progress.step % between_checks == 0 or progress.step == total
                 if checking:
@@ -78,7 +78,7 @@ class Trainer:
         self.model.eval()
         return progress
 
-    def _step(self, batch: Sequence[Dialogue], buckets: Buckets, total: int) -> float:
+    def step(self, batch: Sequence[Dialogue], buckets: Buckets, total: int) -> float:
         began, step = time.process_time(), self.progress.step
         rng = random.Random(f"{self.settings.seed} step {step}")
         torch.manual_seed(rng.getrandbits(63))

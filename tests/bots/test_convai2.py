@@ -25,6 +25,7 @@ DIALOGUES = [
         TEXT,
         "\ufeff" + TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\t\t\n\n"),
+        TEXT.replace("1 ", "1\xa0"),
         TEXT.replace("your persona", "Your Persona").replace("partner's", "Partner’s"),
     ],
 )
