@@ -69,9 +69,12 @@ class ControlEmbeddings(nn.Module):
             count = BUCKETS[control]
             table = self.tables[control] = nn.Embedding(count + 1, WIDTH, padding_idx=count)
             # Buckets are ordered. Starting them along a line lets each learn from the others' examples.
+            # The line is in log-odds, so "never ask" and "always ask" lie far out, where a beam obeys.
+            margin = 0 if control == "question" else 0.05
+            places = torch.linspace(margin, 1 - margin, count).logit(eps=1e-3) / 2
             with torch.no_grad():
                 table.weight.mul_(0.05)
-                table.weight[:count, :2] += torch.linspace(-1, 1, count)[:, None]
+                table.weight[:count, :2] += places[:, None]
 
     def forward(self, z: Sequence[Z]) -> Tensor:
         joined = [self.nothing.new_empty(len(z), 0)]

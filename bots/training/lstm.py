@@ -23,7 +23,6 @@ from bots.training.vocabulary import END, OWN, PARTNER, PARTNER_PERSONA, PERSONA
 State = tuple[Tensor, Tensor]
 MAX_HISTORY = 100  # turns
 EMBEDDING_SD = 0.1
-CONTROL_GAIN = 4  # so that a control is heard beside a word vector many times as wide
 
 
 class Memory(NamedTuple):
@@ -31,6 +30,23 @@ class Memory(NamedTuple):
 
     vectors: Tensor  # (replies, slots, embedding)
     visible: Tensor  # (replies, 1, slots)
+
+
+class Gate(nn.Module):
+    """Shifts the next word by the product of the controls and the decoder's state.
+
+    "Ask nothing" must lower "do" at a sentence's start and not after "i". Through the LSTM's input
+    alone, a trained decoder takes many epochs to learn that.
+    """
+
+    def __init__(self, hidden: int, controls: int, width: int) -> None:
+        super().__init__()
+        self.state, self.controls = nn.Linear(hidden, hidden), nn.Linear(controls, hidden, bias=False)
+        self.shift = nn.Linear(hidden, width, bias=False)
+        nn.init.zeros_(self.shift.weight)
+
+    def forward(self, states: Tensor, controls: Tensor) -> Tensor:
+        return self.shift(self.state(states) * self.controls(controls))
 
 
 class Seq2Seq(nn.Module):
@@ -51,6 +67,9 @@ class Seq2Seq(nn.Module):
         self.query = nn.Linear(hidden, width, bias=False)
         self.key = None if self.has_profile_memory else nn.Linear(hidden, width, bias=False)
         self.merge = nn.Linear(hidden + width, width)
+        self.gate = Gate(hidden, self.controls.width, width) if settings.controls else None
+        # Controls start with no effect, so adding them does not upset a trained model.
+        nn.init.zeros_(self.decoder.weight_ih_l0[:, width:])
         self.bias = nn.Parameter(torch.zeros(len(vocabulary)))
         self.dropout = nn.Dropout(settings.dropout)
 
@@ -103,18 +122,18 @@ class Seq2Seq(nn.Module):
         return Memory(vectors.index_select(0, owners), visible), (cell.tanh(), cell)
 
     def decode(self, tokens: Tensor, z: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
-        controls = (z * CONTROL_GAIN)[:, None].expand(*tokens.shape, -1)
+        controls = z[:, None].expand(*tokens.shape, -1)
         outputs, state = self.decoder(torch.cat([self._embed(tokens), controls], 2), state)
         # The hypotheses of a beam share one memory, which they query as a single long row.
         queries = self.query(outputs).reshape(len(memory.vectors), -1, self.query.out_features)
         fits = queries @ memory.vectors.mT / queries.shape[2] ** 0.5
         context = fits.masked_fill(~memory.visible, -torch.inf).softmax(2) @ memory.vectors
-        return torch.cat([outputs, context.view(*tokens.shape, -1)], 2), state
+        # No tanh: it saturates on the common words, and the persona then goes unlearnt.
+        merged = self.merge(self.dropout(torch.cat([outputs, context.view(*tokens.shape, -1)], 2)))
+        return merged + self.gate(outputs, controls) if self.gate else merged, state
 
     def logits(self, features: Tensor) -> Tensor:
-        # No tanh: it saturates on the common words, and the persona then goes unlearnt.
-        merged = self.merge(self.dropout(features))
-        return functional.linear(merged, self.embedding.weight, self.bias)
+        return functional.linear(features, self.embedding.weight, self.bias)
 
     def forward(self, dialogues: Sequence[Dialogue], z: Sequence[Z]) -> tuple[Tensor, int]:
         """The summed loss of the own turns, and the number of their tokens."""

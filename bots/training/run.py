@@ -118,7 +118,7 @@ def _build(
 
 
 def _inherit(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    """Copy earlier weights in. New words and new controls come last, and keep their random values."""
+    """Copy earlier weights in. New words and new controls come last, and keep their first values."""
     state = model.state_dict()
     for name, weight in weights.items():
         state[name][tuple(map(slice, weight.shape))] = weight

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from bots.dialogue import Dialogue
 
 BUCKETS = {"question": 11, "specificity": 10}
-RANKER: dict[str, Any] = {"embedding": 512, "min_count": 1, "batch": 16, "epochs": 6, "dropout": 0.1}
+RANKER: dict[str, Any] = {"embedding": 512, "min_count": 1, "batch": 16, "epochs": 3, "dropout": 0.1}
 DEFAULTS: dict[str, dict[str, Any]] = {
     "seq2seq": {},
     "generative-memory": {},
