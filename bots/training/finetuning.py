@@ -50,7 +50,9 @@ class Steering(nn.Module):
 
         with ExitStack() as hooks:
             if any(z):
-                for layer, offset in zip(self.layers, self.controls(z) @ self.projections, strict=True):
+                # Bounded, because the far-out end buckets would swamp a layer's input.
+                offsets = self.controls(z).tanh() @ self.projections
+                for layer, offset in zip(self.layers, offsets, strict=True):
                     hooks.enter_context(layer.register_forward_pre_hook(partial(shift, offset)))
             yield
 

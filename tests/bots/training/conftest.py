@@ -24,7 +24,7 @@ def pets(tmp_path_factory):
     lines = []
     for number, (pet, word, mark) in enumerate(itertools.product(PETS, RARE * 2 + ["too"] * 12, ".?")):
         lines += [f"1 your persona: i keep a {pet}", f"2 partner's persona: i keep a {PETS[number % 3]}"]
-        lines.append(f"3 hi {number}\ti keep a {pet} {word} {mark}")
+        lines.append(f"3 hi there\ti keep a {pet} {word} {mark}")
     path = tmp_path_factory.mktemp("pets") / "pets.txt"
     path.write_text("\n".join(lines))
     return path

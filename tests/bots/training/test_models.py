@@ -24,7 +24,7 @@ RANKERS = ["tfidf", "starspace", "profile-memory", "key-value-memory"]
 
 
 def asked(pet):
-    return Dialogue((Turn(False, "hi 500"),), (f"i keep a {pet}",))
+    return Dialogue((Turn(False, "hi there"),), (f"i keep a {pet}",))
 
 
 def answers(model, **controls):
@@ -156,9 +156,9 @@ def test_a_model_reads_only_the_chosen_personas(train, persona, read):
 
 def test_fine_tuning_on_another_corpus_keeps_the_old_words_and_adds_the_new(train, lstm, tmp_path):
     data = tmp_path / "more.txt"
-    data.write_text("".join(f"1 hi {number}\tahoy there\n" for number in range(8)))
+    data.write_text("".join(f"1 hi {number}\tahoy matey\n" for number in range(8)))
     before, after = load(str(lstm)), load(str(train("--from", lstm, "--learning-rate", 1e-9, data=data)))
-    assert after.pieces == [*before.pieces, " ahoy", " there"]
+    assert after.pieces == [*before.pieces, " ahoy", " matey"]
     assert answers(after) == answers(before)
 
 
