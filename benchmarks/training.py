@@ -58,7 +58,7 @@ def main(name: str | None, steps: int) -> None:
     length = {} if name else {"min_tokens": 15, "max_tokens": 15}
     for preset in "beam", "repetition-controlled":
         seconds = []
-        for context, _ in (pair for dialogue in dialogues[:8] for pair in corpus.replies(dialogue)):
+        for context, _ in (pair for dialogue in dialogues[:4] for pair in corpus.replies(dialogue)):
             began = time.perf_counter()
             decode(model, context, PRESETS[preset].controls.but(**length))
             seconds.append(time.perf_counter() - began)
