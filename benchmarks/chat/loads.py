@@ -139,6 +139,7 @@ async def crowd(site: Deployment) -> dict[str, Any]:
             result["beside_jobs"] = await relay.run(rooms, seconds=30, interval=5)
             started = rated.jobs.exclude(state=Job.State.QUEUED).order_by("pk")
             result["jobs"] = [f"{job.function.rpartition(':')[2]} {job.state}" async for job in started]
+            await rated.jobs.all().adelete()  # or they would run beside the next load
     return result
 
 
@@ -153,8 +154,8 @@ def _rated_study() -> Study | None:
 
 def _queue_fits_and_exports(study: Study) -> None:
     for _ in range(20):
-        for function, arguments in ((tab.FUNCTION, {"simulated": False}), (EXPORT, {})):
-            jobs.run.enqueue(study.jobs.create(function=function, arguments=arguments).pk)
+        for function in (EXPORT, tab.FUNCTION):
+            jobs.run.enqueue(study.jobs.create(function=function, arguments={"simulated": False}).pk)
 
 
 async def bots(site: Deployment) -> dict[str, Any]:
