@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from django.db.models import Q
 from django.utils import timezone
 
 from bots import endpoint as client
@@ -25,8 +24,9 @@ class Turn:
 
 def claim(process: str, running: set[tuple[int, int]]) -> list[Turn]:
     """Take the turns that no process is working on. Each request is built from the stored messages."""
-    pending = Conversation.objects.filter(Q(process=None) | Q(process=process), bot_to_reply=True)
-    ids = [pk for pk, length in pending.values_list("pk", "length") if (pk, length) not in running]
+    # Neither look-up here asks for a NULL: SQLite would go by that index, through every past conversation.
+    pending = Conversation.objects.filter(bot_to_reply=True).values_list("pk", "length", "process")
+    ids = [pk for pk, length, owner in pending if owner in (None, process) and (pk, length) not in running]
     if not ids:
         return []
     Conversation.objects.filter(pk__in=ids).update(process=process)
@@ -37,7 +37,7 @@ def claim(process: str, running: set[tuple[int, int]]) -> list[Turn]:
         history[pk].append((side, raw, text))
     endpoints = {endpoint.name: endpoint for endpoint in Endpoint.objects.all()}
     turns, now = [], timezone.now()
-    seats = Seat.objects.filter(conversation__in=ids, participant=None)
+    seats = Seat.objects.filter(conversation__in=ids, evaluated=True)
     for pk, bot_side, persona, digest, prompt, due_at, condition_id, served_model in seats.values_list(
         "conversation",
         "side",

@@ -2,13 +2,16 @@
 
 import csv
 import io
+import json
 import subprocess
 import sys
 import zipfile
 
 import pytest
+from aiohttp import web
 from playwright.sync_api import expect
 
+from studies.chat.closing import FAILURES_BEFORE_PAUSE
 from studies.rehearsal.stand_in import completion
 from tests.browser import steps
 from tests.browser.researcher import PASSWORD, log_in, open_tab, sign_in
@@ -205,6 +208,33 @@ def watch(page, visitor, link):
     expect(page.locator("tr", has_text="Engagingness")).to_contain_text("Somewhat")
 
 
+def let_a_bot_fail(page, visitor, link, bot):
+    async def fail(body):
+        return web.Response(status=400, text="no such model")
+
+    bot.reply = fail
+    open_tab(page, "Live")
+    page.locator("#progress tr", has_text="beta").get_by_role("button", name="Pause").click()
+    expect(page.locator("#progress tr", has_text="beta")).to_contain_text("Paused")
+    for _ in range(FAILURES_BEFORE_PAUSE):
+        visitor.goto("about:blank")
+        start_chatting(visitor, link)
+        visitor.get_by_label("Your message").fill("is anybody there")
+        press(visitor, "Send")
+        expect(visitor.get_by_text("Your partner is no longer here")).to_be_visible()
+    expect(page.locator("#progress tr", has_text="alpha")).to_contain_text("Paused")
+    expect(page.locator("#live")).to_contain_text("no such model")
+
+
+def analyse_elsewhere(files, folder):
+    for name in ("ratings.csv", "analysis.json"):
+        (folder / name).write_bytes(files[name])
+    subprocess.run(
+        [sys.executable, "-m", "evalsite", "analyze", folder, "--out", folder / "again"], check=True
+    )
+    return (folder / "again/calibrated.csv").read_bytes()
+
+
 def export(page):
     open_tab(page, "Data", "Export")
     press(page, "Make an export")
@@ -213,7 +243,7 @@ def export(page):
         return {name.split("/", 1)[1]: bundle.read(name) for name in bundle.namelist()}
 
 
-def test_from_an_empty_site_to_a_table(site, worker, bot, new_page):
+def test_from_an_empty_site_to_a_table(site, worker, bot, new_page, tmp_path):
     release = ["one"]
 
     async def reply(body):
@@ -231,6 +261,7 @@ def test_from_an_empty_site_to_a_table(site, worker, bot, new_page):
     release[0] = "two"
     code = take_part(new_page(), link, "=SUM(A1) said the walrus", option=2)
     watch(page, new_page(), link)
+    let_a_bot_fail(page, new_page(), link, bot)
 
     open_tab(page, "Results")
     follow(page, "Real data")
@@ -240,7 +271,14 @@ def test_from_an_empty_site_to_a_table(site, worker, bot, new_page):
         ("1", 3),
         ("1", 3),
     ]
+    page.get_by_text("Method and exclusions").click()
+    fill(page, method="As in See et al. (2019)")
+    press(page, "Apply")
+    expect(page.locator("#results")).to_contain_text("Up to date", timeout=SLOW)
+    shown = download(page, "calibrated.csv")
     files = export(page)
+    assert json.loads(files["analysis.json"])["method"] == "paper"
+    assert analyse_elsewhere(files, tmp_path) == shown
     assert b'"=SUM(A1) said the walrus"' in files["messages.jsonl"]
     assert not any(secret.encode() in content for content in files.values() for secret in (KEY, code))
 

@@ -91,7 +91,7 @@ def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
             tmp_path, "SELECT served_model FROM studies_message"
         )
 
-        admin = new_page()
+        admin = new_page(viewport={"width": 1600, "height": 900})
         admin.goto(printed["Admin"])
         admin.get_by_label("Username").fill(printed["Username"])
         admin.get_by_label("Password").fill(printed["Password"])
@@ -115,6 +115,7 @@ def test_a_model_and_two_people_end_up_in_the_admins_tables(tmp_path, new_page):
         admin.goto(f"{printed['Admin']}study/rehearsed/results/?data=simulated")
         scripted = download(admin, "calibrated.csv")
         expect(admin.get_by_text(re.compile("simulated", re.IGNORECASE)).first).to_be_visible()
+        expect(admin.locator("#results progress")).to_have_count(0, timeout=200_000)
         snap(admin, "demo-rehearsed")
         few, many = (
             next(
