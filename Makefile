@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BROWSER_ON_PATH := $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
 
+# To be quick, setup leaves bytecode to the first import, which must be allowed to keep it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup demo test lint bench
 
 setup: .venv/installed
@@ -16,7 +19,7 @@ demo: setup
 
 test: setup
 	$(if $(BROWSER_ON_PATH),,$(BIN)/playwright install chromium)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
