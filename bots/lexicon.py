@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 from importlib.metadata import distribution
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bots import convai2
 from bots.convai2 import DataError
@@ -29,23 +31,28 @@ class Meanings:
         self.lengths = np.linalg.norm(self.vectors, axis=1).clip(1e-12)
         rarest = min(shares.values())
         self.weights = SIF_SMOOTHING / (SIF_SMOOTHING + np.array([shares.get(w, rarest) for w in self.rows]))
-        averages = np.array([self._average(sentence) for sentence in sentences])
+        averages = self._averages(list(map(words, sentences)))
         self.common = np.linalg.eigh(averages.T @ averages).eigenvectors[:, -1]
 
-    def _average(self, text: str) -> np.ndarray:
-        rows = [self.rows[word] for word in words(text) if word in self.rows]
-        return self.weights[rows] @ self.vectors[rows] / max(len(rows), 1)
+    def _averages(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        known = [[self.rows[word] for word in sentence if word in self.rows] for sentence in sentences]
+        sizes, rows = np.array([len(one) for one in known]), np.fromiter(chain.from_iterable(known), int)
+        used, columns = np.unique(rows, return_inverse=True)
+        shares = self.weights[rows] / sizes.repeat(sizes)
+        mixture = csr_array((shares, columns, np.r_[0, sizes.cumsum()]), (len(known), len(used)))
+        return mixture @ self.vectors[used]
 
-    def direction(self, text: str) -> np.ndarray:
-        """The sentence's vector at length 1, or zero if none of its words has a vector."""
-        vector = self._average(text)
-        vector -= self.common * (self.common @ vector)
-        return vector / max(float(np.linalg.norm(vector)), 1e-12)
+    def directions(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        """The vector of each list of words at length 1, or zero if none of them has a vector."""
+        vectors = self._averages(sentences)
+        vectors -= np.outer(np.einsum("ij,j", vectors, self.common), self.common)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
     def related(self, text: str) -> dict[str, float]:
         """Each word's cosine with the sentence."""
         # Not `@`: BLAS threads would spin on after it and slow the model's.
-        cosines = np.einsum("ij,j", self.vectors, self.direction(text).astype(np.float32)) / self.lengths
+        direction = self.directions([words(text)])[0].astype(np.float32)
+        cosines = np.einsum("ij,j", self.vectors, direction) / self.lengths
         return dict(zip(self.rows, cosines.tolist(), strict=True))
 
 

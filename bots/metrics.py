@@ -1,10 +1,11 @@
 """The automatic metrics of See et al. (2019): their Table 6, averaged over replies."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
 
-from bots.dialogue import Dialogue, Turn
+import numpy as np
+
 from bots.lexicon import Lexicon, default_lexicon
 from bots.words import STOPWORDS, bigrams, words
 
@@ -27,31 +28,41 @@ def table_6(
 
     A message is (whether the measured party said it, its text).
     """
-    rows = []
+    totals, count = np.zeros(len(COLUMNS)), 0
     for conversation in conversations:
-        turns = tuple(Turn(*message) for message in conversation)
-        rows += [measure(Dialogue(turns[:at]), text, lexicon) for at, (own, text) in enumerate(turns) if own]
-    return {column: fmean(row[column] for row in rows) for column in COLUMNS} if rows else {}
+        if rows := list(per_reply(conversation, lexicon or default_lexicon())):
+            totals, count = totals + np.sum(rows, axis=0), count + len(rows)
+    return dict(zip(COLUMNS, (totals / count).tolist(), strict=True)) if count else {}
 
 
-def measure(dialogue: Dialogue, reply: str, lexicon: Lexicon | None = None) -> dict[str, float]:
-    lexicon = lexicon or default_lexicon()
-    said, heard = dialogue.said(own=True), dialogue.said(own=False)
-    tokens = words(reply)
-    pairs = list(pairwise(tokens))
-    content = [word for word in tokens if word not in STOPWORDS]
-    rarities = [lexicon.nidf[word] for word in tokens if word in lexicon.nidf]
-    direction = lexicon.meanings.direction
-    return {
-        "extrep_bigram": repeated_bigrams(reply, said),
-        "extrep_unigram": _share_among(content, set(words(" ".join(said)))),
-        "intrep_bigram": _share_repeated(pairs),
-        "intrep_unigram": _share_repeated(content),
-        "partnerrep_bigram": repeated_bigrams(reply, heard),
-        "nidf": fmean(rarities) if rarities else 1.0,
-        "resp_rel": float(direction(reply) @ direction(heard[-1])) if heard else 0.0,
-        "question": float("?" in tokens),
-    }
+def per_reply(conversation: Sequence[tuple[bool, str]], lexicon: Lexicon) -> Iterator[tuple[float, ...]]:
+    """The `COLUMNS` of each of the measured party's messages."""
+    if not (messages := [words(text) for _, text in conversation]):
+        return
+    directions, nidf = lexicon.meanings.directions(messages), lexicon.nidf
+    own_words: set[str] = set()
+    own_pairs: set[tuple[str, str]] = set()
+    heard_pairs: set[tuple[str, str]] = set()
+    last_heard = np.zeros_like(directions[0])
+    for (own, _), tokens, direction in zip(conversation, messages, directions, strict=True):
+        pairs = list(pairwise(tokens))
+        if not own:
+            heard_pairs.update(pairs)
+            last_heard = direction
+            continue
+        content = [word for word in tokens if word not in STOPWORDS]
+        yield (
+            _share_among(pairs, own_pairs),
+            _share_among(content, own_words),
+            _share_repeated(pairs),
+            _share_repeated(content),
+            _share_among(pairs, heard_pairs),
+            fmean([nidf[word] for word in tokens if word in nidf] or [1]),
+            direction @ last_heard,
+            "?" in tokens,
+        )
+        own_words.update(tokens)
+        own_pairs.update(pairs)
 
 
 def repeated_bigrams(reply: str, history: Iterable[str]) -> float:
@@ -63,7 +74,7 @@ def show(column: str, value: float) -> str:
 
 
 def _share_among(items: Sequence[Hashable], seen: set) -> float:
-    return sum(item in seen for item in items) / len(items) if items else 0.0
+    return sum(map(seen.__contains__, items)) / len(items) if items else 0.0
 
 
 def _share_repeated(items: Sequence[Hashable]) -> float:

@@ -6,8 +6,9 @@ import torch
 from bots.cli import DEFAULT_MODEL
 from bots.controls import FEATURES, Controls
 from bots.dialogue import Dialogue, Turn
+from bots.lexicon import default_lexicon
 from bots.loading import load, load_network
-from bots.metrics import measure
+from bots.metrics import COLUMNS, per_reply
 from bots.search import decode
 
 ASKED = Dialogue((Turn(False, "Do you have any pets?"),), ("I have two dogs.",))
@@ -29,6 +30,11 @@ def test_it_returns_what_transformers_returns(model):
     assert reply.text == model.tokenizer.decode(
         output, skip_special_tokens=True, clean_up_tokenization_spaces=False
     )
+
+
+def measure(dialogue, reply):
+    *_, last = per_reply([*dialogue.turns, (True, reply)], default_lexicon())
+    return dict(zip(COLUMNS, last, strict=True))
 
 
 def test_blocking_leaves_no_repeats(model):
