@@ -11,8 +11,8 @@ import click
 
 import analysis
 from analysis.errors import InputError
+from analysis.flags import FLAG_MEANINGS
 
-FLAGS = ["straight_lining", "too_fast", "failed_gold", "failed_control"]
 OUTPUTS = (
     "(raw|calibrated|differences|raters|correlations|agreement|labels|scenarios|diagnostics|pairs|ranking"
     r"|position|grades|reasons)(_all_raters)?\.csv"
@@ -66,7 +66,10 @@ def shared_options(command: Callable) -> Callable:
         assignments("--label", "labels", "WORDS=NUMBER", float, "What an answer in words is worth."),
         click.option("--encoding", default="utf-8-sig", help="Of text files. Default: UTF-8."),
         click.option(
-            "--exclude", multiple=True, type=click.Choice(FLAGS), help="Leave out raters with this flag."
+            "--exclude",
+            multiple=True,
+            type=click.Choice(FLAG_MEANINGS),
+            help="Leave out raters with this flag.",
         ),
         assignments("--exclude-rater", "exclude_raters", "RATER=REASON", str, "Leave out this rater."),
         click.option("--min-seconds", type=float, help="A rater whose median time is less is too_fast."),

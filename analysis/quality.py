@@ -5,16 +5,10 @@ import pandas as pd
 from scipy.special import ndtr
 
 from analysis.errors import InputError
+from analysis.flags import FLAG_MEANINGS, STRAIGHT_LINE_ANSWERS
 from analysis.settings import Settings
 
-STRAIGHT_LINE_ANSWERS = 10
 SHARE_OF_MEDIAN_TIME = 0.25
-FLAG_MEANINGS = {
-    "straight_lining": f"gave one and the same answer throughout, {STRAIGHT_LINE_ANSWERS} times or more",
-    "too_fast": "answered implausibly fast",
-    "failed_gold": "failed gold or attention items",
-    "failed_control": "did not rate the deliberately bad system below the rest",
-}
 
 
 def apply_exclusions(
@@ -95,14 +89,8 @@ def _control_test(rows: pd.DataFrame) -> pd.Series:
 
 def exclusion_rule(settings: Settings, raters: pd.DataFrame) -> str:
     """The rule and its effect, as a sentence."""
-    reasons = [FLAG_MEANINGS[flag] for flag in settings.exclude]
-    if listed := sorted(set(settings.exclude_raters.values())):
-        reasons.append(
-            f"were listed by the researcher ({'; '.join(filter(None, listed)) or 'no reason given'})"
-        )
-    if not reasons:
+    listed = {reason or "no reason given" for reason in settings.exclude_raters.values()}
+    if not (reasons := [*(FLAG_MEANINGS[flag] for flag in settings.exclude), *sorted(listed)]):
         return "No rater was excluded."
-    return (
-        f"Raters were excluded if they {' or '.join(reasons)}:"
-        f" {raters['excluded'].sum():,} of {len(raters):,}."
-    )
+    excluded = f"{raters['excluded'].sum():,} of {len(raters):,}"
+    return f"We excluded {excluded} raters, on these grounds: {'; '.join(reasons)}."

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from analysis.errors import InputError
+from analysis.flags import Flag
 
 SETTINGS_FILE = "analysis.json"
 Method = Literal["hierarchical", "paper", "ordinal"]
-Flag = Literal["straight_lining", "too_fast", "failed_gold", "failed_control"]
 
 
 class _Model(BaseModel):

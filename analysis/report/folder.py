@@ -3,13 +3,15 @@
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from analysis.calibration import Calibration
 from analysis.comparison import Comparison
-from analysis.quality import FLAG_MEANINGS, exclusion_rule
+from analysis.flags import FLAG_MEANINGS
+from analysis.quality import exclusion_rule
 from analysis.report import latex
 from analysis.report.figures import Figures
 from analysis.report.layout import Section, Table
@@ -18,6 +20,9 @@ from analysis.report.votes import VotesReport
 from analysis.spreadsheets import write_csv
 
 MOST_ROWS_SHOWN = 1000
+_PAGE = Environment(
+    loader=PackageLoader("analysis.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+).get_template("report.html", globals={"most_rows": MOST_ROWS_SHOWN})
 
 
 def write_report(
@@ -36,15 +41,11 @@ def write_report(
     tell(0.3, "Drawing figures")
     shown = sections(result, Figures(folder / "figures", settings.simulated))
     tell(0.9, "Writing the page")
-    pages = Environment(
-        loader=PackageLoader("analysis.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    page = pages.get_template("report.html").render(
+    page = _PAGE.render(
         title=settings.title or ("Ratings" if isinstance(result, Calibration) else "Votes"),
         simulated=settings.simulated,
         notes=result.notes,
         sections=shown,
-        most_rows=MOST_ROWS_SHOWN,
         embed=lambda name: b64encode((folder / "figures" / f"{name}.svg").read_bytes()).decode(),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
@@ -76,6 +77,12 @@ def sections(result: Calibration | Comparison, figures: Figures) -> list[Section
         _raters(result.raters, exclusion_rule(result.settings, result.raters)),
         Section("Methods", text=result.methods),
     ]
+
+
+def table_html(table: Table) -> str:
+    """In the markup of `report.html`."""
+    macros: Any = _PAGE.module
+    return macros.show(table)
 
 
 def _report(result: Calibration | Comparison) -> RatingsReport | VotesReport:

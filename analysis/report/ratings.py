@@ -13,6 +13,11 @@ from analysis.report.figures import Figures, Panel
 from analysis.report.layout import NONE, Cell, Names, Section, Table, interval, number, percent, probability
 
 
+def _fault(row: Any) -> str:
+    """Why a score has no interval, without the system's name, which heads its row."""
+    return row.note.removeprefix(f"{row.system} has ")
+
+
 class RatingsReport:
     def __init__(self, result: Calibration) -> None:
         self.result, self.settings, self.names = result, result.settings, Names(result.settings)
@@ -144,7 +149,7 @@ class RatingsReport:
 
     def _calibrated(self, result: Calibration) -> Table:
         def cell(row: Any) -> Cell:
-            detail = row.note or interval(row.low, row.high, self.names.digits(row.question))
+            detail = _fault(row) or interval(row.low, row.high, self.names.digits(row.question))
             guessing = ", not above chance" if row.above_chance is False and not row.note else ""
             return Cell(self.names.points(row.question, row.mean) + "†" * bool(row.note), detail + guessing)
 
@@ -163,7 +168,7 @@ class RatingsReport:
     def _ranks(self) -> Table:
         def cell(row: Any) -> Cell:
             if np.isnan(row.p_best):
-                return Cell(NONE, row.note or "cannot be compared")
+                return Cell(NONE, _fault(row) or "cannot be compared")
             ranks = dict.fromkeys([f"{row.rank_low:.0f}", f"{row.rank_high:.0f}"])
             chance = ">99%" if row.p_best > 0.99 else "<1%" if row.p_best < 0.01 else percent(row.p_best)
             return Cell(chance, f"rank {'–'.join(ranks)}", shade=row.p_best)

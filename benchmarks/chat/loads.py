@@ -18,13 +18,12 @@ from django.conf import settings
 
 from benchmarks.chat import otree, relay
 from benchmarks.deployment import Deployment
-from studies.admin.exchange import EXPORT
 from studies.exchange import importing, readers
 from studies.models import Message, Seat, Study
 from studies.models.jobs import Job
 from studies.rehearsal import stand_in
 from studies.rehearsal.visitor import Visitor
-from studies.results import jobs, tab
+from studies.results import jobs
 from tests.cast import make_study
 
 ENDLESS = {
@@ -154,7 +153,7 @@ def _rated_study() -> Study | None:
 
 def _queue_fits_and_exports(study: Study) -> None:
     for _ in range(20):
-        for function in (EXPORT, tab.FUNCTION):
+        for function in (jobs.EXPORT, jobs.RESULTS):
             jobs.run.enqueue(study.jobs.create(function=function, arguments={"simulated": False}).pk)
 
 

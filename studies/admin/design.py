@@ -1,12 +1,11 @@
 """The Design tab: conditions, questions, personas, scenarios, texts, settings and amendments."""
 
-from io import BytesIO
 from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Max
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 
@@ -138,9 +137,10 @@ def amendments(request: HttpRequest, study: Study) -> HttpResponse:
 
 @study_page("version", "amendments/<int:number>.yaml", under="amendments")
 @study_page("file", "design.yaml", under="design")
-def study_file(request: HttpRequest, study: Study, number: int | None = None) -> FileResponse:
+def study_file(request: HttpRequest, study: Study, number: int | None = None) -> HttpResponse:
     if number is None:
         name, data = study.slug, dump(study)
     else:
         name, data = f"{study.slug}-{number}", get_object_or_404(study.versions, number=number).design.content
-    return FileResponse(BytesIO(to_yaml(data).encode()), as_attachment=True, filename=f"{name}.yaml")
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.yaml"'}
+    return HttpResponse(to_yaml(data), "application/yaml; charset=utf-8", headers=disposition)

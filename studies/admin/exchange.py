@@ -10,10 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from studies.admin.pages import go_to, render_page, study_page
 from studies.exchange import uploads, withdrawal
 from studies.models import Participant, Study
-from studies.models.jobs import Job
 from studies.results import jobs
-
-EXPORT = "studies.exchange.exporting:archive"
 
 
 class ExportForm(forms.Form):
@@ -79,11 +76,6 @@ def _posted(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
-def _latest(study: Study, function: str) -> Job | None:
-    job = study.jobs.filter(function=function).first()
-    return job and jobs.revive(job)
-
-
 @study_page("data", tab="Data", order=70)
 def data(request: HttpRequest, study: Study) -> HttpResponse:
     return go_to(study, "export")
@@ -93,11 +85,13 @@ def data(request: HttpRequest, study: Study) -> HttpResponse:
 def export(request: HttpRequest, study: Study) -> HttpResponse:
     form = ExportForm(_posted(request))
     if form.is_valid():
-        jobs.start(study, EXPORT, form.cleaned_data)
+        jobs.start(study, jobs.EXPORT, form.cleaned_data)
         return go_to(study, "export")
     if not study.participants.filter(simulated=True).exists():
         del form.fields["simulated"]
-    return render_page(request, study, "exchange/export.html", {"form": form, "job": _latest(study, EXPORT)})
+    return render_page(
+        request, study, "exchange/export.html", {"form": form, "job": jobs.latest(study, jobs.EXPORT)}
+    )
 
 
 @study_page("import", tab="Import", under="data", order=20)
@@ -106,7 +100,7 @@ def import_(request: HttpRequest, study: Study) -> HttpResponse:
     if form.is_valid():
         uploads.start(study, author=str(request.user), **form.cleaned_data)
         return go_to(study, "import")
-    context = {"form": form, "job": _latest(study, uploads.FUNCTION)}
+    context = {"form": form, "job": jobs.latest(study, uploads.FUNCTION)}
     return render_page(request, study, "exchange/import.html", context)
 
 

@@ -102,9 +102,8 @@ def judging(request: HttpRequest, study: Study) -> HttpResponse:
         ).count(),
     }
     if design.pairing == Pairing.CONTINUED:
-        job = study.jobs.filter(function=replies.FETCH).first()
         fetched = Continuation.objects.filter(condition__study=study)
-        context |= {"job": job and jobs.revive(job), "fetched": fetched.count(), "bots": pool.bots}
+        context |= {"job": jobs.latest(study, replies.FETCH), "fetched": fetched.count(), "bots": pool.bots}
     return render_page(request, study, "console/judging.html", context)
 
 

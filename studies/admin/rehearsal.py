@@ -45,8 +45,7 @@ def run_rehearsal(job: Job, progress: jobs.Progress) -> dict[str, Any]:
 
 @study_page("rehearse", tab="Rehearse", order=15)
 def rehearse(request: HttpRequest, study: Study) -> HttpResponse:
-    job = study.jobs.filter(function=_JOB).first()
-    job = job and jobs.revive(job)
+    job = jobs.latest(study, _JOB)
     if request.method == "POST" and job and job.active:
         raise Refusal("A rehearsal is under way. Wait for it to end.")
     if "discard" in request.POST:

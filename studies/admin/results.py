@@ -6,24 +6,18 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
+from analysis.flags import FLAG_MEANINGS
 from studies.admin.pages import page_url, render_page, study_page
 from studies.models import Participant, Study
 from studies.models.jobs import AnalysisChoices, Job
 from studies.results import jobs, tab
 from studies.results.record import Record
 
-FLAGS = {
-    "straight_lining": "give one and the same answer throughout",
-    "too_fast": "answer implausibly fast",
-    "failed_gold": "fail attention items",
-    "failed_control": "do not rate the deliberately bad condition below the rest",
-}
-
 
 class ChoicesForm(forms.ModelForm):
     exclude = forms.MultipleChoiceField(
         label="Leave out raters who",
-        choices=FLAGS,
+        choices=FLAG_MEANINGS,
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text="The results are then shown both with and without them. Pay is not affected.",
@@ -45,7 +39,7 @@ class ChoicesForm(forms.ModelForm):
         super().__init__(data, instance=choices, initial={"exclude_raters": listed})
         if study.kind == Study.Kind.COMPARISON:
             del self.fields["method"]
-            self.fields["exclude"].choices = list(FLAGS.items())[:2]  # type: ignore[attr-defined]
+            self.fields["exclude"].choices = list(FLAG_MEANINGS.items())[:2]  # type: ignore[attr-defined]
 
     def clean_exclude_raters(self) -> dict[str, str]:
         people = self.instance.study.participants.values_list("number", "simulated")
@@ -80,7 +74,7 @@ def results(request: HttpRequest, study: Study) -> HttpResponse:
 @study_page("results-progress", "results/<int:pk>/", under="results")
 def progress(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
     """The job's progress bar, or all the results once it has more to show than the page has."""
-    job = study.jobs.filter(pk=pk, function=tab.FUNCTION).first()
+    job = study.jobs.filter(pk=pk, function=jobs.RESULTS).first()
     if not job:
         return HttpResponse(headers={"HX-Refresh": "true"})
     job = jobs.revive(job)

@@ -4,14 +4,9 @@ import math
 import random
 from collections import Counter
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count
 
-from studies.models import Condition, Conversation, Participant, Scenario, Seat, Study
-
-
-def _counted(study: Study, simulated: bool) -> QuerySet[Conversation]:
-    """Conversations in progress hold a place as finished ones do; only a dropout gives it back."""
-    return study.conversations.filter(simulated=simulated).exclude(state=Conversation.State.ABANDONED)
+from studies.models import Condition, Participant, Scenario, Seat, Study
 
 
 def _live_conditions(study: Study) -> list[Condition]:
@@ -29,7 +24,7 @@ def _seats_in(condition: Condition) -> int:
 
 
 def free_seats(study: Study) -> int:
-    taken = dict(_counted(study, False).values_list("condition").annotate(Count("pk")))
+    taken = dict(study.counted_conversations().values_list("condition").annotate(Count("pk")))
     return sum(
         max(0, condition.wanted - taken.get(condition.pk, 0)) * _seats_in(condition)
         for condition in _live_conditions(study)
@@ -45,7 +40,7 @@ class Tally:
         self.conditions = _live_conditions(study)
         self.scenarios = list(study.scenarios.all())
         self.most_meetings = math.ceil(study.per_participant / max(1, len(self.conditions)))
-        counted = _counted(study, self.simulated)
+        counted = study.counted_conversations(self.simulated)
         self.total: Counter[int] = Counter()
         self.by_scenario: Counter[tuple[int, int | None]] = Counter()
         for condition, scenario, count in counted.values_list("condition", "scenario").annotate(Count("pk")):

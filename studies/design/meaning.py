@@ -9,14 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Exists, Model, OuterRef, QuerySet
+from django.db.models import Exists, Model, OuterRef
 
 from studies.errors import Refusal
-from studies.models import Conversation, Question, Sheet, Snapshot, Study
+from studies.models import Question, Sheet, Snapshot, Study
 
 _PROTOCOL = "turns min_words max_words opener use_personas refuse_copying normalise trim_replies".split()  # noqa: SIM905
 BOT = "partner endpoint model prompt temperature max_tokens preset controls".split()  # noqa: SIM905
-_PRESENTATION = {"title", "required"}  # of a question: these may change under the same key
 
 
 @dataclass(frozen=True)
@@ -58,15 +57,6 @@ def _stored(part: Settled) -> Any:
     return type(part.row)._default_manager.filter(pk=part.row.pk).values(*part.fields).first()
 
 
-def _counted(study: Study) -> QuerySet[Conversation]:
-    """A bot that never got through a conversation has no ratings, so its settings can still be mended."""
-    return study.conversations.filter(simulated=False).exclude(state=Conversation.State.ABANDONED)
-
-
-def _meaning(question: Question) -> dict[str, Any]:
-    return {name: value for name, value in question.wording().items() if name not in _PRESENTATION}
-
-
 def _asked(study: Study) -> list[Question]:
     """Every wording that a real participant was handed, whether or not they have answered yet."""
     sheets = Sheet.objects.filter(participant__study=study, participant__simulated=False)
@@ -75,25 +65,27 @@ def _asked(study: Study) -> list[Question]:
 
 
 def _reworded(study: Study) -> set[str]:
-    now = {question.key: _meaning(question) for question in Question.objects.filter(study=study)}
-    return {old.key for old in _asked(study) if old.key in now and now[old.key] != _meaning(old)}
+    now = {question.key: question.meaning() for question in Question.objects.filter(study=study)}
+    return {old.key for old in _asked(study) if old.key in now and now[old.key] != old.meaning()}
 
 
 @settles
 def _protocol(study: Study) -> Iterator[Settled]:
     if study.versions.exists():
         yield Settled(study, ["slug", "kind", "seed"], "The link and the seed were fixed at opening.")
-    if _counted(study).filter(import_key="").exists():
+    if study.counted_conversations().filter(import_key="").exists():
         advice = "Conversations were held under these rules. For other rules, clone the study."
         yield Settled(study, _PROTOCOL, advice)
 
 
 @settles
 def _conditions_and_scenarios(study: Study) -> Iterator[Settled]:
-    for condition in study.conditions.filter(Exists(_counted(study).filter(condition=OuterRef("pk")))):
+    # A bot that never got through a conversation has no ratings, so its settings can still be mended.
+    counted = study.counted_conversations()
+    for condition in study.conditions.filter(Exists(counted.filter(condition=OuterRef("pk")))):
         advice = "It has real conversations. For other settings, pause it and add a new condition."
         yield Settled(condition, BOT, advice)
-    for scenario in study.scenarios.filter(Exists(_counted(study).filter(scenario=OuterRef("pk")))):
+    for scenario in study.scenarios.filter(Exists(counted.filter(scenario=OuterRef("pk")))):
         advice = "It has real conversations. For other briefs, add a new scenario."
         yield Settled(scenario, ["lead_brief", "partner_brief"], advice)
 
@@ -102,4 +94,4 @@ def _conditions_and_scenarios(study: Study) -> Iterator[Settled]:
 def _questions(study: Study) -> Iterator[Settled]:
     for question in study.questions.filter(key__in={question.key for question in _asked(study)}):
         advice = "Participants have been asked it. For other wording, add a question with a new key."
-        yield Settled(question, list(_meaning(question)), advice, removable=True)
+        yield Settled(question, list(question.meaning()), advice, removable=True)

@@ -46,7 +46,10 @@ def _call(condition: Condition, turns: list[tuple[bool, str]], persona: str = ""
     return address_of(condition.endpoint), Rules.of(study, condition).request(prompt, persona, turns)
 
 
-async def _ask(calls: list[Call]) -> list[client.Reply | client.EndpointError]:
+@async_to_sync
+async def ask_all(
+    calls: list[Call], seconds: float, **retrying: int
+) -> list[client.Reply | client.EndpointError]:
     room = asyncio.Semaphore(AT_ONCE)
 
     async def ask(endpoint: client.Endpoint, request: client.Request) -> client.Reply | client.EndpointError:
@@ -55,7 +58,7 @@ async def _ask(calls: list[Call]) -> list[client.Reply | client.EndpointError]:
             return client.EndpointError(text, retry=False)
         try:
             async with room:
-                return await client.complete(session, endpoint, request, SECONDS, attempts=1)
+                return await client.complete(session, endpoint, request, seconds, **retrying)
         except client.EndpointError as error:
             return error
 
@@ -64,7 +67,7 @@ async def _ask(calls: list[Call]) -> list[client.Reply | client.EndpointError]:
 
 
 def reply_to(condition: Condition, turns: list[tuple[bool, str]]) -> client.Reply | client.EndpointError:
-    return async_to_sync(_ask)([_call(condition, turns, *_sample_role(condition.study))])[0]
+    return ask_all([_call(condition, turns, *_sample_role(condition.study))], SECONDS, attempts=1)[0]
 
 
 def fingerprint(condition: Condition) -> str:
@@ -76,7 +79,7 @@ def fingerprint(condition: Condition) -> str:
 def greet_bots(study: Study) -> None:
     """Greet every running bot, and keep the outcome for the checklist."""
     bots, role = running_bots(study), _sample_role(study)
-    replies = async_to_sync(_ask)([_call(bot, [(False, GREETING)], *role) for bot in bots])
+    replies = ask_all([_call(bot, [(False, GREETING)], *role) for bot in bots], SECONDS, attempts=1)
     for bot, reply in zip(bots, replies, strict=True):
         error = str(reply) if isinstance(reply, Exception) else ""
         Condition.objects.filter(pk=bot.pk).update(tested=fingerprint(bot), test_error=error)

@@ -142,19 +142,7 @@ def _expand(name: str, given: Any) -> Iterator[Any]:
 
 def _presets(section: str) -> dict[str, list[dict[str, Any]]]:
     if section == "scenarios":
-        return {
-            name: [
-                {
-                    "name": e.name,
-                    "group": e.group,
-                    "lead_brief": e.lead,
-                    "partner_brief": e.partner * chosen.partner_briefs,
-                }
-                for e in scenarios.SPEECH_EVENTS
-                if e.lead
-            ]
-            for name, chosen in scenarios.SETS.items()
-        }
+        return {name: chosen.scenarios for name, chosen in scenarios.SETS.items()}
     return {name: preset.questions for name, preset in PRESETS.items() if section == "questions"}
 
 

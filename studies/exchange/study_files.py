@@ -83,7 +83,3 @@ def _limit_size(root: yaml.Node | None) -> None:
             waiting += [item[1] if isinstance(item, tuple) else item for item in node.value]
         if count > MAX_VALUES:
             raise Refusal(f"A study file has at most {MAX_VALUES:,} values.")
-
-
-def examples() -> dict[str, dict[str, Any]]:
-    return {name: from_yaml(path.read_bytes()) for name, path in EXAMPLES.items()}

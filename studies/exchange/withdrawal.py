@@ -9,10 +9,10 @@ from studies.judging.withdrawal import forget
 from studies.models import Conversation, Message, Outcome, Participant, Seat, Study
 from studies.models.jobs import Job
 from studies.path import progress
+from studies.results import jobs
 from studies.transactions import exclusive
 
 WITHDRAWN = "[withdrawn]"
-_HOLD_COPIES = ["studies.results.tab:compute", "studies.exchange.exporting:archive"]
 
 
 def known_as(study: Study, name: str) -> QuerySet[Participant]:
@@ -42,4 +42,4 @@ def withdraw(participant: Participant) -> None:
             withdrawn_at=participant.withdrawn_at or timezone.now(), report="", address=""
         )
         affected = Q(study=participant.study_id) | Q(study__judging__source=participant.study_id)
-        Job.objects.filter(affected, function__in=_HOLD_COPIES).delete()
+        Job.objects.filter(affected, function__in=[jobs.RESULTS, jobs.EXPORT]).delete()

@@ -1,15 +1,13 @@
 """Cut and continue: bots answer where a person did (Doğruöz and Skantze 2021, section 6.1)."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import aiohttp
-
 from bots import endpoint as client
 from studies.chat import rooms
 from studies.chat.rules import Rules, address_of, fill_prompt
+from studies.design.trial import AT_ONCE, ask_all
 from studies.errors import Refusal
 from studies.judging import planning
 from studies.judging.pool import Pool
@@ -19,7 +17,6 @@ from studies.models.judging import Continuation, JudgingDesign
 from studies.transactions import exclusive
 
 FETCH = f"{__name__}:fetch"
-AT_ONCE = 4
 SECONDS = 300
 
 
@@ -94,7 +91,7 @@ def _continue(bot: Condition, batch: list[Cut]) -> list[str]:
         rules.request(fill_prompt(bot.prompt, seat.persona, seat.brief, rules.max_words), seat.persona, turns)
         for seat, _, turns in batch
     ]
-    answers = asyncio.run(_ask(address_of(bot.endpoint), requests))
+    answers = ask_all([(address_of(bot.endpoint), request) for request in requests], SECONDS)
     with exclusive():
         # Somebody may have withdrawn meanwhile.
         seats = Seat.objects.filter(pk__in=[cut.seat.pk for cut in batch])
@@ -115,14 +112,6 @@ def _continue(bot: Condition, batch: list[Cut]) -> list[str]:
         ]
         Continuation.objects.bulk_create(replies, ignore_conflicts=True)
     return [str(answer) for answer in answers if not isinstance(answer, client.Reply)]
-
-
-async def _ask(
-    endpoint: client.Endpoint, requests: list[client.Request]
-) -> list[client.Reply | BaseException]:
-    async with aiohttp.ClientSession() as session:
-        calls = (client.complete(session, endpoint, request, SECONDS) for request in requests)
-        return await asyncio.gather(*calls, return_exceptions=True)
 
 
 def discard(study: Study) -> None:

@@ -30,6 +30,20 @@ class ScenarioSet:
     title: str
     partner_briefs: bool
 
+    @property
+    def scenarios(self) -> list[dict[str, str]]:
+        """Fields of Scenario."""
+        return [
+            {
+                "name": event.name,
+                "group": event.group,
+                "lead_brief": event.lead,
+                "partner_brief": event.partner if self.partner_briefs else "",
+            }
+            for event in SPEECH_EVENTS
+            if event.lead
+        ]
+
 
 SPEECH_EVENTS = [
     SpeechEvent(name, group, **fields)
@@ -46,14 +60,6 @@ def add_scenarios(study: Study, name: str = "speech-events") -> int:
     """Add a set's scenarios, except those whose name the study already has. Returns how many."""
     present = set(study.scenarios.values_list("name", flat=True))
     added = Scenario.objects.bulk_create(
-        Scenario(
-            study=study,
-            name=event.name,
-            group=event.group,
-            lead_brief=event.lead,
-            partner_brief=event.partner if SETS[name].partner_briefs else "",
-        )
-        for event in SPEECH_EVENTS
-        if event.lead and event.name not in present
+        Scenario(study=study, **fields) for fields in SETS[name].scenarios if fields["name"] not in present
     )
     return len(added)

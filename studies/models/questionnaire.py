@@ -154,11 +154,16 @@ class Question(models.Model):
         return self.per_message or self.kind == self.Kind.MARKS
 
     def wording(self) -> dict[str, Any]:
-        """All that fixes an answer's meaning. `Question(**wording)` makes it a question again."""
+        """All that a participant is shown. `Question(**wording)` makes it a question again."""
         skipped = {"id", "study", "order"}
         return {
             field.name: getattr(self, field.name) for field in self._meta.fields if field.name not in skipped
         }
+
+    def meaning(self) -> dict[str, Any]:
+        """The part of the wording that answers under one key must share."""
+        fields = self.wording() | {"text": self.text.split(), "options": self.labels}
+        return {name: value for name, value in fields.items() if name not in ("title", "required", "reason")}
 
     def clean(self) -> None:
         if self.low is None:

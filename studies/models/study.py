@@ -185,6 +185,10 @@ class Study(models.Model):
     def questionnaires(self) -> set[str]:
         return set(self.questions.values_list("questionnaire", flat=True))
 
+    def counted_conversations(self, simulated: bool = False) -> "models.QuerySet[Any]":
+        """Conversations in progress hold a place as finished ones do; only a dropout gives it back."""
+        return self.conversations.filter(simulated=simulated).exclude(state="abandoned")
+
     @property
     def has_real_data(self) -> bool:
         return any(rows.filter(simulated=False).exists() for rows in (self.participants, self.conversations))

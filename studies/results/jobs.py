@@ -21,6 +21,10 @@ from studies.models.jobs import Job
 
 Progress = Callable[[float, str], object]
 
+# The jobs that write participants' words to files. Named here, since importing them takes seconds.
+RESULTS = "studies.results.tab:compute"
+EXPORT = "studies.exchange.exporting:archive"
+
 BEAT_SECONDS = 5
 SILENCE = timedelta(seconds=45)
 ATTEMPTS = 3
@@ -38,6 +42,11 @@ def start(study: Study, function: str, arguments: dict[str, Any] | None = None) 
         job = study.jobs.create(function=function, arguments=arguments or {})
         run.enqueue(job.pk)
     return job
+
+
+def latest(study: Study, function: str) -> Job | None:
+    job = study.jobs.filter(function=function).first()
+    return job and revive(job)
 
 
 def revive(job: Job) -> Job:

@@ -31,7 +31,6 @@ Row = dict[str, Any]
 RATING_COLUMNS = [name for name in judging.ANNOTATION_COLUMNS if name != "wording"]
 VOTE_COLUMNS = [name for name in judging.VOTE_COLUMNS if name != "wording"]
 NO_SYSTEM = "(none)"  # for an attention item that is about no conversation
-_NO_PART_OF_MEANING = {"title", "required", "reason"}
 
 
 @dataclass
@@ -94,7 +93,7 @@ class Record:
         used = self.sheets.values_list("wording", "participant__imported").annotate(first=Min("pk"))
         for digest, _, _ in used.order_by("participant__imported", "first"):
             for fields in Snapshot.read(digest):
-                key, meaning = fields["key"], _meaning(Question(**fields))
+                key, meaning = fields["key"], Question(**fields).meaning()
                 if meaning not in meanings.setdefault(key, []):
                     meanings[key].append(meaning)
                 version = meanings[key].index(meaning) + 1
@@ -207,11 +206,6 @@ class Record:
                 rater = Participant.pseudonym(number, self.simulated)
                 given = {"rater": rater, "system": NO_SYSTEM, "question": name, "score": score}
                 yield dict.fromkeys(RATING_COLUMNS) | given | {"expected": expected}
-
-
-def _meaning(question: Question) -> Row:
-    fields = question.wording() | {"text": question.text.split(), "options": question.labels}
-    return {name: value for name, value in fields.items() if name not in _NO_PART_OF_MEANING}
 
 
 def _described(question: Question, title: str, name: str) -> "analysis.Question":

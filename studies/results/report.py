@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
-
 import analysis
 from analysis.report import folder as reports
 from analysis.report.figures import Figures
@@ -18,15 +16,6 @@ from studies.results.jobs import Progress
 from studies.results.record import Record, Row
 
 BLIND = "without-disclosures"
-_PAGES = Environment(
-    loader=PackageLoader("analysis.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
-
-
-def table_html(table: Table) -> str:
-    """In the markup of `report.html`."""
-    macros: Any = _PAGES.get_template("report.html").make_module({"most_rows": reports.MOST_ROWS_SHOWN})
-    return macros.show(table)
 
 
 class Report:

@@ -13,7 +13,6 @@ from studies.models.jobs import Job
 from studies.results import jobs
 from studies.results.record import Record
 
-FUNCTION = f"{__name__}:compute"
 _MAIN_FILES = ["calibrated.csv", "raw.csv", "pairs.csv", "ranking.csv"]
 
 
@@ -35,20 +34,21 @@ def shown_by(job: Job) -> Shown | None:
 
 def ensure(record: Record, fingerprint: str) -> tuple[Job, Shown | None]:
     """The job for the record as it is now, started if need be, and the latest that there is to show."""
-    earlier = list(record.study.jobs.filter(function=FUNCTION, arguments__simulated=record.simulated))
+    earlier = list(record.study.jobs.filter(function=jobs.RESULTS, arguments__simulated=record.simulated))
     latest = next(((job, shown) for job in earlier if (shown := shown_by(job))), None)
     if latest and latest[1].fingerprint == fingerprint and latest[0].state != Job.State.FAILED:
         return jobs.revive(latest[0]), latest[1]
     if earlier and earlier[0].active and not (latest and latest[0] == earlier[0]):
         job = earlier[0]  # it has only just read the record, or is yet to
     else:
-        job = jobs.start(record.study, FUNCTION, {"simulated": record.simulated})
+        job = jobs.start(record.study, jobs.RESULTS, {"simulated": record.simulated})
     return jobs.revive(job), latest and latest[1]
 
 
 def compute(job: Job, progress: jobs.Progress) -> None:
     progress(0.05, "Reading the answers")
-    from studies.results.report import Report, table_html
+    from analysis.report.folder import table_html
+    from studies.results.report import Report
 
     with one_moment():
         record = Record(Study.objects.get(pk=job.study_id), job.arguments["simulated"])

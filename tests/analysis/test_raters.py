@@ -53,8 +53,8 @@ def test_a_stated_rule_excludes_and_the_result_without_it_is_kept(suspects):
     result = analysis.calibrate(suspects, settings=rule)
     assert set(result.raters.query("excluded")["rater"]) == {"asleep", "flat", "quick"}
     assert result.raw["n"].sum() == result.without_exclusions.raw["n"].sum() - 36
-    assert "answered implausibly fast or failed gold" in result.methods
-    assert "(a colleague): 3 of" in result.methods
+    grounds = "answered implausibly fast; failed gold or attention items; a colleague."
+    assert f"We excluded 3 of {len(result.raters)} raters, on these grounds: {grounds}" in result.methods
 
 
 def test_the_control_flag_gives_the_verdicts_of_ji_et_al(public_data):

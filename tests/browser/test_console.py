@@ -163,12 +163,16 @@ def launch(page):
     return link
 
 
-def start_chatting(visitor, link):
+def arrive(visitor, link):
     visitor.goto(link)
     press(visitor, "I agree")
     visitor.get_by_label("How old are you?").fill("40")
     press(visitor, "Submit answers")
     steps.get_ready(visitor)
+
+
+def start_chatting(visitor, link):
+    arrive(visitor, link)
     steps.await_turn(visitor)
 
 
@@ -218,10 +222,13 @@ def let_a_bot_fail(page, visitor, link, bot):
     expect(page.locator("#progress tr", has_text="beta")).to_contain_text("Paused")
     for _ in range(FAILURES_BEFORE_PAUSE):
         visitor.goto("about:blank")
-        start_chatting(visitor, link)
-        visitor.get_by_label("Your message").fill("is anybody there")
-        press(visitor, "Send")
-        expect(visitor.get_by_text("Your partner is no longer here")).to_be_visible()
+        arrive(visitor, link)
+        gone = visitor.get_by_text("Your partner is no longer here")
+        expect(gone.or_(visitor.get_by_role("heading", name="Your turn"))).to_be_visible()
+        if not gone.count():  # the coin let the participant open
+            visitor.get_by_label("Your message").fill("is anybody there")
+            press(visitor, "Send")
+        expect(gone).to_be_visible()
     expect(page.locator("#progress tr", has_text="alpha")).to_contain_text("Paused")
     expect(page.locator("#live")).to_contain_text("no such model")
 

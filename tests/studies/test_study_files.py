@@ -37,7 +37,7 @@ def test_an_example_loads_and_survives_a_round_trip(db, tmp_path, name):
 
 
 def test_the_papers_example_has_its_28_configurations(db):
-    study = design.load(study_files.examples()["paper"])
+    study = design.load(study_files.from_yaml(study_files.EXAMPLES["paper"].read_bytes()))
     assert list(study.conditions.values_list("preset", flat=True)) == ["", *PRESETS]
 
 

@@ -45,7 +45,7 @@ def test_a_new_study_never_replaces_one_with_its_link_name(console, draft):
 
 
 def test_a_downloaded_study_file_starts_the_same_study(console, draft):
-    text = b"".join(console.get("file").streaming_content)
+    text = console.get("file").content
     broken = SimpleUploadedFile("s.yaml", text.replace(b"turns: 1", b"turns: many"))
     assert "turns:" in start(console, "file", file=broken).context["form"].non_field_errors()[0]
     start(console, "file", file=SimpleUploadedFile("s.yaml", text), title=draft.title)

@@ -75,7 +75,7 @@ def test_the_plan_stands_beside_the_target(console):
 
 def test_the_frozen_design_can_be_checked_against_its_hash(console, draft):
     open_study(draft)
-    frozen = plain(from_yaml(b"".join(console.get("version", 0).streaming_content)))
+    frozen = plain(from_yaml(console.get("version", 0).content))
     digest = hashlib.sha256(json.dumps(frozen, sort_keys=True).encode()).hexdigest()
     assert digest in console.get("amendments").text
     assert [condition["name"] for condition in frozen["conditions"]] == ["a", "b"]
