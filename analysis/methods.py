@@ -40,8 +40,8 @@ def describe_calibration(result: "Calibration") -> str:
         f"We analysed {count(len(ratings), 'rating')} on {count(ratings['question'].nunique(), 'question')},"
         f" given by {count(len(load), 'rater')} to"
         f" {count(len(chats.drop_duplicates(['system', 'conversation'])), 'conversation')} with"
-        f" {count(chats['system'].nunique(), 'system')}. A rater judged a median of {load.median():g}"
-        f" conversations (range {load.min()}–{load.max()}).",
+        f" {count(chats['system'].nunique(), 'system')}. The median number of conversations per rater was"
+        f" {load.median():g} (range {load.min()}–{load.max()}).",
         exclusion_rule(settings, result.raters),
     ]
     if missing := result.raw["missing"].sum():

@@ -45,6 +45,7 @@ class Panel:
     title: str
     table: pd.DataFrame  # `at` (a row's label, or a control level), mean, low, high; low is NaN if unknown
     mark: float | None = None  # a dotted line: the best answer, chance, or no difference
+    ends: tuple[float, ...] = ()  # of the scale: the axis where no interval sets one
 
 
 @dataclass
@@ -75,6 +76,8 @@ class Figures:
                 axes.hlines(range(len(rows)), 0, 1, PALE, lw=0.5, transform=axes.get_yaxis_transform())
                 axes.hlines(y, table["low"], table["high"], INK, lw=1.1)
                 axes.scatter(table["mean"], y, 9, _fills(table), edgecolors=INK, linewidths=0.7, zorder=3)
+                if table["low"].isna().all():
+                    axes.update_datalim([(end, 0) for end in panel.ends])
                 if panel.mark is not None:
                     axes.axvline(panel.mark, color=GREY, lw=0.7, ls=":")
                 axes.set(ylim=(len(rows) - 0.4, -0.6), yticks=[], title=_wrap(panel.title, step))

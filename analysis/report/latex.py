@@ -1,6 +1,7 @@
 """Tables that compile with pdfLaTeX and booktabs alone, whatever their text."""
 
 import unicodedata
+from textwrap import wrap
 
 from analysis.report.layout import Cell, Table, shorten
 
@@ -80,6 +81,13 @@ def _float(
     def line(cells: list[Cell | str]) -> str:
         return " & ".join(_cell(cells[i], NAME * (1 if i < table.labels else 3)) for i in columns) + r" \\"
 
+    def heading(i: int) -> str:
+        """Broken into lines, since a long one would widen its column and so shrink the whole table."""
+        lines = wrap(shorten(table.columns[i], 3 * NAME), 14, break_long_words=False, break_on_hyphens=False)
+        if len(lines) < 2 or table.is_text(i):
+            return _cell(table.columns[i], 3 * NAME)
+        return r"\begin{tabular}[b]{@{}c@{}}" + r"\\".join(map(escape, lines)) + r"\end{tabular}"
+
     def alignment(i: int) -> str:
         return "l" if i < table.labels else r"p{0.36\linewidth}" if table.is_text(i) else "c"
 
@@ -95,7 +103,7 @@ def _float(
         r"\centering\small\setlength{\tabcolsep}{4pt}",
         rf"\setbox0=\hbox{{\begin{{tabular}}{{{''.join(map(alignment, columns))}}}",
         r"\toprule",
-        line(list(table.columns)),
+        " & ".join(map(heading, columns)) + r" \\",
         r"\midrule",
         *body,
         r"\bottomrule",

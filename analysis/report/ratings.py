@@ -77,7 +77,7 @@ class RatingsReport:
             Section(
                 "Labels", [self._labels(*group) for group in result.labels.groupby("question", sort=False)]
             ),
-            Section("Correlations", [self._correlations()] if len(result.correlations) else []),
+            Section("Correlations", [self._correlations()] if result.correlations["r"].count() else []),
             Section("Agreement", [self._agreement()] if len(result.agreement) else []),
         ]
 
@@ -265,7 +265,8 @@ class RatingsReport:
         for question in self.questions:
             scale = self.names.scale(question)
             mark = scale.chance if scale.best in (None, scale.low, scale.high) else scale.best
-            panels.append(Panel(self.names.question(question), self._plotted(question), mark))
+            ends = (scale.low, scale.high)
+            panels.append(Panel(self.names.question(question), self._plotted(question), mark, ends))
         rows = {system: self.names.system(system) for system in self.systems}
         return figures.intervals("scores", rows, panels, "Calibrated score, with 95% interval")
 

@@ -12,7 +12,7 @@ Taking part is voluntary, and you must be 18 or older. You can leave or report y
 time. To have your data removed later, send the researchers your completion code."""
 
 INSTRUCTIONS = """\
-You will chat with another user, taking turns. Play the character below, and get to know each other \
+You will chat with another user, taking turns. Play your character, and get to know each other \
 as naturally as you can.
 
 Use your own words rather than copying the description. Please do not talk about the study itself. \

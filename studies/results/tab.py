@@ -13,7 +13,7 @@ from studies.models.jobs import Job
 from studies.results import jobs
 from studies.results.record import Record
 
-_MAIN_FILES = ["calibrated.csv", "raw.csv", "pairs.csv", "ranking.csv"]
+_MAIN_FILES = ["calibrated.csv", "raw.csv", "calibrated.tex", "pairs.csv", "ranking.csv", "pairs.tex"]
 
 
 @dataclass(frozen=True)
