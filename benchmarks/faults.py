@@ -184,7 +184,7 @@ def main(postgres: bool, short: bool) -> None:
             "human",
             url=url,
             per_participant=2,
-            target=people // 2,
+            target=-(-2 * people // 3),
             pairing_seconds=3,
             lobby_seconds=0,
             turns=8,

@@ -218,10 +218,8 @@ async def arrivals(site: Deployment) -> dict[str, Any]:
             )
     seats = Seat.objects.filter(conversation__study=study).exclude(participant=None)
     assert len({seat.participant_id async for seat in seats}) == await seats.acount() == 500
-    conditions = Counter(
-        [name async for name in study.conversations.values_list("condition__name", flat=True)]
-    )
+    people = Counter([name async for name in seats.values_list("conversation__condition__name", flat=True)])
     return {
         "p95_ms": {page: round(relay.percentile(values, 95)) for page, values in waits.items()},
-        "conversations": conditions,
+        "people": people,
     }

@@ -18,7 +18,7 @@ from studies.errors import Refusal
 from studies.models import Outcome, Study
 from studies.models.recruiting import LedgerEntry, Recruitment
 from studies.path import admission
-from studies.recruiting import money, quotes, spending, sync, tasks
+from studies.recruiting import quotes, spending, sync, tasks
 from studies.recruiting.forms import PlacesForm, RecruitmentForm
 from studies.recruiting.services import recruiter_for
 from studies.transactions import exclusive
@@ -40,7 +40,7 @@ def signals_are_named(study: Study) -> Iterator[Item]:
 @study_page("recruit", tab="Recruit", order=20)
 def recruit(request: HttpRequest, study: Study) -> HttpResponse:
     cards = [_card(recruitment) for recruitment in study.recruitments.all()]
-    room = money.share(admission.occupancy(study)[1], 1, study.per_participant)
+    room = admission.newcomers_needed(study)
     offered = sum(
         max(0, card["published"] + card["coming"] - card["came"])
         for card in cards

@@ -19,17 +19,23 @@ def _live_conditions(study: Study) -> list[Condition]:
     ]
 
 
-def _seats_in(condition: Condition) -> int:
-    return 2 if condition.partner == Condition.Partner.HUMAN else 1
+def _most_meetings(study: Study, conditions: int) -> int:
+    return math.ceil(study.per_participant / max(1, conditions))
 
 
-def free_seats(study: Study) -> int:
+def free_seats(study: Study) -> list[int]:
+    """In each live condition."""
     taken = dict(study.counted_conversations().values_list("condition").annotate(Count("pk")))
-    return sum(
-        max(0, condition.wanted - taken.get(condition.pk, 0)) * _seats_in(condition)
+    return [
+        0 if condition.paused else max(0, condition.wanted - taken.get(condition.pk, 0)) * condition.people
         for condition in _live_conditions(study)
-        if not condition.paused
-    )
+    ]
+
+
+def people_needed(study: Study, seats: list[int]) -> int:
+    """To fill these free seats, given that nobody meets one condition again and again."""
+    scarcest = max(seats, default=0) / _most_meetings(study, len(seats))
+    return math.ceil(max(sum(seats) / study.per_participant, scarcest))
 
 
 class Tally:
@@ -39,7 +45,7 @@ class Tally:
         self.simulated = waiting[0].simulated
         self.conditions = _live_conditions(study)
         self.scenarios = list(study.scenarios.all())
-        self.most_meetings = math.ceil(study.per_participant / max(1, len(self.conditions)))
+        self.most_meetings = _most_meetings(study, len(self.conditions))
         counted = study.counted_conversations(self.simulated)
         self.total: Counter[int] = Counter()
         self.by_scenario: Counter[tuple[int, int | None]] = Counter()
@@ -72,7 +78,7 @@ class Tally:
 
         def need(condition: Condition) -> tuple[int, float, bool, float]:
             # Counting each position in the order as well keeps a condition from always coming first.
-            at_position = self.by_position[condition.pk, participant.completed] / _seats_in(condition)
+            at_position = self.by_position[condition.pk, participant.completed] / condition.people
             load = (self.total[condition.pk] + at_position) / condition.wanted
             # Pairs are scarce: in a tie, use one if it is here, and make nobody wait for one if it is not.
             inconvenient = (condition.partner == Condition.Partner.HUMAN) != can_pair

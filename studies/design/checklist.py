@@ -1,12 +1,13 @@
 """What stops a study from opening. Each subject adds its own checks."""
 
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from django.template.defaultfilters import pluralize
 
-from studies.chat import personas
+from studies.chat import assignment, personas
 from studies.design import trial
 from studies.models import Condition, Question, Questionnaire, Study
 
@@ -81,6 +82,20 @@ def _conditions(study: Study) -> Iterator[Item]:
         # A study that was frozen with one conversation each, as the demo is, may open again.
         frozen_so = study.versions.filter(number=0, design__content__per_participant=1).exists()
         yield _either(met > 1, holds, fails, "settings", blocks=not frozen_so)
+
+
+@check
+def _targets(study: Study) -> Iterator[Item]:
+    if study.kind != Study.Kind.CHAT or study.status != Study.Status.DRAFT:
+        return
+    seats = assignment.free_seats(study)
+    needed, even = assignment.people_needed(study, seats), math.ceil(sum(seats) / study.per_participant)
+    if needed > even + 1:  # halving an odd target for two people adds one
+        text = (
+            f"These targets take {needed:,} participants where even ones would take {even:,}, because the "
+            "last run out of conditions and are paid in full. Even them out, or ask each for fewer chats."
+        )
+        yield Item(False, text, "conditions", blocks=False)
 
 
 @check

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -77,7 +78,10 @@ class Condition(models.Model):
         max_length=20, choices=Partner, default=Partner.BOT, help_text="Whom participants meet."
     )
     target = models.PositiveIntegerField(
-        "conversations wanted", null=True, blank=True, help_text="Leave empty for the study's number."
+        "conversations wanted",
+        null=True,
+        blank=True,
+        help_text="Leave empty for the study's number, or between two people half of it, since both rate.",
     )
     paused = models.BooleanField(default=False, help_text="A paused condition starts no new conversation.")
 
@@ -140,8 +144,14 @@ class Condition(models.Model):
         return self.name
 
     @property
+    def people(self) -> int:
+        """The participants in one of its conversations."""
+        return 2 if self.partner == self.Partner.HUMAN else 1
+
+    @property
     def wanted(self) -> int:
-        return self.study.target if self.target is None else self.target
+        """By default all conditions take as many people. Otherwise the last would have only one to meet."""
+        return math.ceil(self.study.target / self.people) if self.target is None else self.target
 
     def decoding(self) -> dict[str, Any] | None:
         """The controls to send with each request, if there are any."""

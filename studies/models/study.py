@@ -83,7 +83,11 @@ class Study(models.Model):
     )
 
     target = _number(
-        "conversations per condition", 100, 1, 1_000_000, "Rated conversations wanted. Dropouts are replaced."
+        "conversations per condition",
+        100,
+        1,
+        1_000_000,
+        "Rated conversations wanted. One between two people counts twice. Dropouts are replaced.",
     )
     per_participant = _number(
         "conversations per participant",

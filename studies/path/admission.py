@@ -1,5 +1,6 @@
 """Letting people in. Nothing is stored, and no place is held, before a choice on the consent page."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -67,8 +68,16 @@ def occupancy(study: Study) -> tuple[int, int]:
         placed=Count("pk", filter=Q(stage__in=[Stage.CHAT, Stage.RATING])),
     )
     # What those inside have still to do is kept for them, so that they can finish.
-    free = assignment.free_seats(study) if study.kind == Study.Kind.CHAT else judging.free_places(study)
+    free = sum(assignment.free_seats(study)) if study.kind == Study.Kind.CHAT else judging.free_places(study)
     return inside["people"], free - (inside["promised"] - inside["placed"])
+
+
+def newcomers_needed(study: Study) -> int:
+    inside, places = occupancy(study)
+    if places > 0 and study.kind == Study.Kind.CHAT:
+        at_least = assignment.people_needed(study, assignment.free_seats(study)) - inside
+        places = max(places, at_least * study.per_participant)
+    return math.ceil(places / study.per_participant)
 
 
 def admit(applications: list[Application]) -> list[Participant | Exception]:

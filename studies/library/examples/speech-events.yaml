@@ -8,7 +8,7 @@ instructions: |-
   You will chat with another user, taking turns. When the chat starts you may be given a task: keep to it, and bring the conversation back to it if your partner drifts away. If you have none, just be cooperative.
 
   Please do not talk about the study itself. Afterwards you will answer a few questions about your partner.
-target: 48
+target: 64
 per_participant: 4
 turns: 7
 min_words: 1

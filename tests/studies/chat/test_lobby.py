@@ -6,8 +6,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from studies.chat import lobby, personas
+from studies.design.checklist import checklist
 from studies.live import presence
 from studies.models import Conversation, Participant, Seat, WebProcess
+from studies.path import admission
 from tests.cast import act, answer, fresh, join, make_study, seat, talk, tick
 
 pytestmark = pytest.mark.django_db
@@ -34,12 +36,8 @@ def take_part(study, people):
 
 def test_simultaneous_arrivals_are_spread_evenly_and_seated_once():
     study = make_study("a", "b", "human")
-    seated = seat(study, *(join(study) for _ in range(40)))
-    assert Counter(study.conversations.values_list("condition__name", flat=True)) == {
-        "a": 10,
-        "b": 10,
-        "human": 10,
-    }
+    seated = seat(study, *(join(study) for _ in range(36)))
+    assert Counter(map(condition_of, seated)) == {"a": 12, "b": 12, "human": 12}
     assert Counter(Seat.objects.exclude(participant=None).values_list("participant", flat=True)) == {
         person.pk: 1 for person in seated
     }
@@ -50,6 +48,28 @@ def test_each_person_meets_different_conditions_in_a_balanced_order():
     assert all(sorted(order) == ["a", "b", "c"] for order in orders)
     for position in zip(*orders, strict=True):
         assert all(3 <= count <= 5 for count in Counter(position).values())
+
+
+def test_a_human_baseline_fills_with_the_bots_and_takes_no_extra_people():
+    study = make_study("a", "b", "c", "human", per_participant=4, target=8, turns=1)
+    assert admission.newcomers_needed(study) == 8
+    people = [join(study) for _ in range(8)]
+    while inside := [person for person in map(fresh, people) if person.stage != "done"]:
+        seat(study, *(person for person in inside if person.stage == "briefing"))
+        chatting = [person for person in map(fresh, inside) if person.stage == "chat"]
+        assert chatting
+        for person in chatting:
+            answer(talk(person))
+    assert [fresh(person).completed for person in people] == [4] * 8
+    assert admission.newcomers_needed(study) == 0
+
+
+def test_uneven_targets_are_counted_in_people_who_meet_each_condition_once():
+    study = make_study("a", "b", per_participant=2, target=10, status="draft")
+    assert not any("These targets" in item.text for item in checklist(study))
+    study.conditions.filter(name="a").update(target=30)
+    assert admission.newcomers_needed(study) == 30
+    assert any("take 30 participants where even ones would take 20" in item.text for item in checklist(study))
 
 
 def test_the_seed_fixes_the_assignment():
