@@ -62,7 +62,7 @@ def results(request: HttpRequest, study: Study) -> HttpResponse:
         return HttpResponseRedirect(request.get_full_path())
     real, rehearsed = Record(study), Record(study, simulated=True)
     has_rehearsal = rehearsed.participants.exists()
-    wanted = request.GET.get("data") or ("real" if real.sheets.exists() else "simulated")
+    wanted = request.GET.get("data") or ("real" if real.has_answers else "simulated")
     record = rehearsed if has_rehearsal and wanted == "simulated" else real
     context = {"form": form, "simulated": record.simulated, "has_rehearsal": has_rehearsal}
     if record.participants.exists() or record.conversations.exists():

@@ -33,6 +33,7 @@ def even_out(message: str) -> str:
     """One style for capitals, spacing, apostrophes, emphasis and the last full stop, whoever wrote it."""
     message = unicodedata.normalize("NFC", message).translate(_PLAIN_MARKS).replace("…", "...")
     message = regex.sub(r"\s*[—–]\s+|—", " - ", _MARKUP.sub(r"\2", message))
+    message = regex.sub(r"(?<=\p{L} ?),(?=\p{L})", ", ", message)
     message = text.normalise(regex.sub(r"\s*\n\s*", "\n", _BARE_CONTRACTION.sub(r"\1'", message)))
     return regex.sub(r"(?<=[\p{Latin}\p{Cyrillic}\p{Greek}\d]{2}|\s[aI\d])\Z", ".", message)
 

@@ -3,6 +3,7 @@
 Each has innocent causes: dictation pastes, a screen reader moves the focus, and people draft ahead.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from django.db.models import Count, F, Q, QuerySet
@@ -23,6 +24,7 @@ FOCUS_LOSSES_PER_CONVERSATION = 5
 FAST_CHARACTERS_PER_SECOND = 20  # 240 words a minute
 FAST_LEAST_CHARACTERS = 40
 FAST_LEAST_MESSAGES = 2
+COPIED_LEAST_MESSAGES = 2  # in one conversation: "I have a dog" has few other wordings
 
 
 def flags_of(participants: QuerySet[Participant]) -> dict[int, list[str]]:
@@ -49,8 +51,14 @@ def _flagged(people: QuerySet[Participant]) -> Iterator[tuple[str, list[int]]]:
     )
     counts = fast.order_by().values("writer").annotate(messages=Count("pk"))
     yield "typed_fast", [row["writer"] for row in counts.filter(messages__gte=FAST_LEAST_MESSAGES)]
-    lines = written.exclude(persona="").order_by().values_list("writer", "raw", "persona").iterator()
-    yield "copied_persona", [writer for writer, raw, persona in lines if personas.copies(raw, persona)]
+    lines = written.exclude(persona="").order_by().values_list("writer", "conversation", "raw", "persona")
+    copies = Counter(
+        (writer, chat) for writer, chat, raw, persona in lines.iterator() if personas.copies(raw, persona)
+    )
+    yield (
+        "copied_persona",
+        [writer for (writer, _), count in copies.items() if count >= COPIED_LEAST_MESSAGES],
+    )
 
     yield "missed_attention", _inattentive(people)
     reported = Seat.objects.filter(participant__in=people, conversation__end_reason=Outcome.REPORTED)

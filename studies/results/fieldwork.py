@@ -25,11 +25,14 @@ def participant_flow(record: Record) -> Table:
         ("Consented and were eligible", counts.total() - unseen),
         *((f"Ended: {outcome.label.lower()}", counts[outcome]) for outcome in Outcome),
         ("Still taking part", counts[""]),
-        ("Imported", record.participants.filter(imported=True).count()),
-        ("Withdrew their data", record.participants.exclude(withdrawn_at=None).count()),
+        ("Imported", record.raters.filter(imported=True).count()),
+        ("Withdrew their data", record.raters.exclude(withdrawn_at=None).count()),
         (
             "Rated or judged",
-            record.sheets.filter(questionnaire="rating").values("participant").distinct().count(),
+            record.sheets.filter(questionnaire="rating", participant__in=record.raters)
+            .values("participant")
+            .distinct()
+            .count(),
         ),
     ]
     return Table(["Participants", "Count"], [[step, str(count)] for step, count in steps if count])

@@ -64,6 +64,19 @@ class Record:
         )
 
     @property
+    def raters(self) -> QuerySet[Participant]:
+        """Those whom the results are about. A judging study leaves out whoever came with its imports."""
+        return (
+            self.participants
+            if self.study.kind == Study.Kind.CHAT
+            else self.participants.filter(imported=False)
+        )
+
+    @property
+    def has_answers(self) -> bool:
+        return self.sheets.filter(participant__in=self.raters).exists()
+
+    @property
     def compares(self) -> bool:
         return self.study.kind == Study.Kind.COMPARISON
 

@@ -164,6 +164,18 @@ def test_a_comparison_counts_the_votes_of_judges_who_passed_the_gold_pairs(conso
     assert "Win rates" in page.text
 
 
+def test_raters_who_came_with_an_import_are_not_counted_as_judges(console_of, public_data):
+    study = judges.judging_study(votes=4, per_participant=2)
+    logs = sorted((public_data / "see2019/evaluation_logs").iterdir())[:2]
+    importing.store(study, readers.read(logs))
+    console = console_of(study)
+    judges.work(study, simulated=True)
+    assert results(console).context["simulated"]
+    judges.work(study)
+    flow = {row["Participants"]: row["Count"] for row in table(console, results(console), "flow")}
+    assert (flow["Arrived"], flow["Rated or judged"], flow.get("Imported")) == ("1", "1", None)
+
+
 def test_imported_logs_give_the_papers_raw_table(db, public_data):
     study = Study.objects.create(slug="paper", title="Paper")
     importing.store(study, readers.read([public_data / "see2019/evaluation_logs/greedy_model.jsonl"]))

@@ -120,6 +120,7 @@ def test_a_vote_needs_its_reason():
     [
         ["i ' m a vet . and you ?", "I’m a **vet**. And you?", "im a vet. and you?", "I'M A VET.  AND YOU? "],
         ["well - so do i", "Well—so do I.", "Well – so do `I`."],
+        ["hi , i am ann", "Hi,I am Ann", "Hi ,i am ann."],
         ["hmm...\nbye", "## Hmm…\n\n  bye."],
     ],
 )
@@ -127,7 +128,9 @@ def test_formatting_gives_nothing_away(styles):
     assert len(set(map(even_out, styles))) == 1
 
 
-@pytest.mark.parametrize("text", ["Nice :D", "今日は", "2 * 3 * 4 = 24?", "Wow 🎉", "Imagine its time."])
+@pytest.mark.parametrize(
+    "text", ["Nice :D", "今日は", "2 * 3 * 4 = 24?", "Wow 🎉", "1,000?", "Imagine its time."]
+)
 def test_content_is_not_taken_for_formatting(text):
     assert even_out(text).lower() == text.lower()
 
