@@ -128,6 +128,7 @@ def _keep_apart(paths: tuple[Path, ...], out: Path) -> None:
 @click.option("--bad-system", help="A control that was made bad on purpose.")
 @click.option("--bad-question", "bad_questions", multiple=True, help="A question on which it is bad.")
 @click.option("--randomised", is_flag=True, default=None, help="Raters were assigned to systems at random.")
+@click.option("--system", "systems", multiple=True, metavar="COLUMN", help="It holds one system's answers.")
 @click.option("--system-from-file", is_flag=True, help="Each file holds one system, and is named after it.")
 def analyze(
     paths: tuple[Path, ...],
@@ -136,6 +137,7 @@ def analyze(
     scales: dict[str, "analysis.Scale"],
     chances: dict[str, float],
     nominal: tuple[str, ...],
+    systems: tuple[str, ...],
     system_from_file: bool,
     **options: Any,
 ) -> None:
@@ -145,7 +147,7 @@ def analyze(
     """
     _keep_apart(paths, out)
     reading, every = _reading(options), scales.pop("*", None)
-    reading["system_from_file"] = system_from_file
+    reading |= {"systems": systems, "system_from_file": system_from_file}
     scales |= {name: analysis.Scale(0, 1, chance=rate) for name, rate in chances.items()}
     settings = _settings(paths, settings_file, options).with_questions(
         scale=scales, nominal=dict.fromkeys(nominal, True)

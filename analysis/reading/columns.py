@@ -28,6 +28,10 @@ TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 MAX_SYSTEMS, MAX_QUESTIONS = 300, 100
 _NOT_ANSWERS = re.compile(r"|unnamed\d*|id|index|row|no|order|age|time|timestamp|(start|end)time|date")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
+# A survey's options carry their own worth: "4 - Agree", "4 = Agree", "4 (Agree)" or "Agree (4)".
+_NUMBERED_OPTION = re.compile(r"([+-]?\d+) *[-–—=:.(] *[^\W\d]\D*|[^\W\d]\D*\(([+-]?\d+)\)")
+_TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average|avg|median)s?[:.]?")
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(sd|std|stdev|min|max|n|count)[:.]?")  # alone, these may be names
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
@@ -45,6 +49,7 @@ class Sheet:
                 names = ", ".join([*self.table.columns, *filter(None, self.others.columns)][:40])
                 raise InputError(
                     f"{self.path}: no {role} column among {names}. Name it with --column {role}=NAME."
+                    + " If each system has a column, name each with --system." * (role == "system")
                 )
 
     def question_columns(
@@ -102,9 +107,24 @@ def read_sheets(
                 found[role] = plain.index(free[0])
             elif role in columns:
                 raise InputError(f"{path}: no column {columns[role]!r} among {', '.join(table.columns)}.")
+        if "rater" in found:
+            table = _without_summaries(table, found["rater"], notes)
         others = table.iloc[:, [i for i in range(len(plain)) if i not in found.values()]]
         named = table.iloc[:, list(found.values())].set_axis(list(found), axis=1)
         yield Sheet(path, named, others, not_answers, notes)
+
+
+def _without_summaries(table: pd.DataFrame, rater: int, notes: list[str]) -> pd.DataFrame:
+    """Rows such as "Average" under a spreadsheet's answers would count as one more rater."""
+    titles = table.iloc[:, rater].copy()
+    nameless = (titles == "").to_numpy()
+    titles[nameless] = [next(filter(None, row), "") for row in table[nameless].to_numpy()]
+    distinct = titles.unique().tolist()
+    if not any(map(_TOTAL.fullmatch, distinct)):
+        return table
+    summary = titles.isin(list(filter(_SUMMARY.fullmatch, distinct)))
+    notes.append(f"Rows of totals or averages are left out ({summary.sum()}), from {place(table, summary)}.")
+    return table[~summary]
 
 
 def _spellings(role: str, others: str) -> list[str]:
@@ -140,6 +160,8 @@ def parse_number(text: str, labels: Mapping[str, float]) -> float | None:
     if text in MISSING:
         return np.nan
     text = unicodedata.normalize("NFKC", text).replace("−", "-").removeprefix("'")
+    if option := _NUMBERED_OPTION.fullmatch(text):
+        return float(option[1] or option[2])
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
@@ -152,7 +174,7 @@ def numbers(texts: pd.Series, what: str, labels: Mapping[str, float] | None = No
         bad = parsed.index(None)
         hint = "" if labels is None else " Say what it is worth with --label, or use --nominal."
         raise InputError(f"{place(texts, codes == bad)}: {what} {distinct[bad][:60]!r} is no number.{hint}")
-    commas = [text for text in distinct if "," in text and text.casefold() not in worth]
+    commas = [text for text in distinct if re.search(r",\d", text) and text.casefold() not in worth]
     # 1,234 is settled by another decimal comma in the column, and 1.234 is unsettled by one.
     decimal_commas = not all(_THOUSANDS.fullmatch(text) for text in commas)
     unsure = (
@@ -213,7 +235,7 @@ def refuse_lookalikes(names: pd.Series, what: str, declared: Collection[str]) ->
     """One name typed in two ways would silently become two systems, or two questions."""
     seen: dict[str, str] = {}
     for name in names.unique():
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("\0", "").split()).rstrip(".")
         if (first := seen.setdefault(plain, name)) != name and not (first in declared and name in declared):
             raise InputError(
                 f"{place(names, names == name)}: is the {what} {name!r} the same as {first!r}?"

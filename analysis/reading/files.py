@@ -55,7 +55,9 @@ def read_table(path: Path, known: Collection[str], stem: str, encoding: str) -> 
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}.") from None
     except UnicodeError:
-        raise InputError(f"{path}: not {encoding} text. Save it as UTF-8, or give --encoding.") from None
+        raise InputError(
+            f"{path}: not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give --encoding."
+        ) from None
     except LookupError:
         raise InputError(f"There is no encoding called {encoding!r}.") from None
     if cells.empty:
@@ -135,10 +137,7 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
     try:
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if re.fullmatch(rf"{stem}( \d+)?", name, re.IGNORECASE)]
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names or book.sheet_names
-        }
+        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in names or book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook ({error}).") from None
     if not names:
@@ -148,6 +147,15 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
             raise InputError(f"{path}: sheets {', '.join(names)} all look like {stem}. Name one {stem!r}.")
     cells = pd.DataFrame([row for name in names for row in sheets[name]], dtype=object)
     return as_text(cells.set_axis(cells.index + 1))
+
+
+def _rows(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged downwards, such as a rater's id beside their rows, holds for each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
 
 
 def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis import paper_logs
 from analysis.errors import InputError
 from analysis.reading import columns as cells
-from analysis.reading.files import text_columns
+from analysis.reading.files import plain_name, text_columns
 from analysis.settings import Settings
 
 ROLES = {
@@ -28,6 +28,7 @@ def read_ratings(
     columns: Mapping[str, str] | None = None,
     questions: Sequence[str] = (),
     labels: Mapping[str, float] | None = None,
+    systems: Sequence[str] = (),
     system_from_file: bool = False,
     settings: Settings | None = None,
     encoding: str = "utf-8-sig",
@@ -35,14 +36,17 @@ def read_ratings(
     """Read files or folders into the columns rater, system, conversation, question and score.
 
     `columns` maps a role to the file's name for it, `questions` picks questions (or their columns) and
-    `labels` says what answers in words are worth. A blank answer is NaN. The table's `attrs` carry a
-    bundle's settings and the reader's notes on to `calibrate`.
+    `labels` says what answers in words are worth. `systems` names columns that each hold one system's
+    answers. A blank answer is NaN. The table's `attrs` carry a bundle's settings and the reader's notes
+    on to `calibrate`.
     """
     settings = settings or cells.settings_beside(paths)
     parts, notes = [], []
     for sheet in cells.read_sheets(paths, "ratings", ROLES, columns or {}, encoding):
         if system_from_file:
             sheet.table["system"] = sheet.path.stem
+        if systems:
+            sheet.table = _one_system_a_row(sheet, systems)
         sheet.require("rater", "system")
         parts.append(_one_rating_a_row(sheet, questions, labels or {}, settings))
         notes += sheet.notes
@@ -50,6 +54,17 @@ def read_ratings(
     cells.refuse_lookalikes(ratings["system"], "system", settings.systems)
     cells.refuse_lookalikes(ratings["question"], "question", settings.questions)
     return cells.handed_over(ratings, 5, settings, notes)
+
+
+def _one_system_a_row(sheet: cells.Sheet, systems: Sequence[str]) -> pd.DataFrame:
+    table = sheet.table if "question" in sheet.table else sheet.table.assign(question="overall")
+    headers = [plain_name(header) for header in sheet.others.columns]
+    parts = []
+    for name in systems:
+        if headers.count(plain_name(name)) != 1:
+            raise InputError(f"{sheet.path}: no one column {name!r} among {', '.join(sheet.others.columns)}.")
+        parts.append(table.assign(system=name, score=sheet.others.iloc[:, headers.index(plain_name(name))]))
+    return pd.concat(parts)
 
 
 def _one_rating_a_row(

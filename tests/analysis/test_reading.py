@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -20,6 +21,8 @@ SAVED = {
     "title": "Our study, by system; 2024\n\n" + CLEAN,
     "title with as many cells": "Ratings, of, two, bots, in, May\n" + CLEAN,
     "header again": CLEAN.replace("\n7,", "\nrater,system,conversation,question,score\n7,"),
+    "numbered options": CLEAN.replace(",2\n", ',"2 - Good, mostly"\n').replace(",-1\n", ",Bad (-1)\n"),
+    "summary rows": CLEAN + "Mean,NA,,fun,1.25\nSD,NA,,fun,3.2\n,,,Total:,4.5\n",
     "wide": "rater,system,conversation,Fun,comment\n007,NA,c1,3.5,nice\n007,=bot,c2,2,\n7,NA,c3,−1,odd\n",
 }
 VOTES = "rater,item,system_a,system_b,question,winner\n1,i,x,y,q,a\n2,i,y,x,q,tie\n3,j,x,y,q,b\n"
@@ -32,6 +35,37 @@ def rows(ratings):
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, form):
     assert rows(analysis.read_ratings(saved(SAVED[form]))) == ROWS
+
+
+def test_a_raters_initials_are_not_taken_for_a_summary(saved):
+    assert set(analysis.read_ratings(saved(CLEAN.replace("007", "SD")))["rater"]) == {"SD", "7"}
+
+
+def test_a_cell_merged_downwards_holds_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Our study"], COLUMNS, *ROWS):
+        book.active.append([cell.replace("=", "") if isinstance(cell, str) else cell for cell in row])
+    for cells in ("A1:E1", "A3:A4", "D3:D5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    assert rows(analysis.read_ratings(tmp_path / "a.xlsx")) == [
+        ROWS[0],
+        ("007", "bot", *ROWS[1][2:]),
+        ROWS[2],
+    ]
+
+
+def test_each_system_may_have_a_column_of_its_own(saved):
+    path = saved("Rater,Question,Model A,Model B\nann,fun,1,2\nann,wit,3,4\n")
+    with pytest.raises(analysis.InputError, match="name each with --system"):
+        analysis.read_ratings(path)
+    ratings = analysis.read_ratings(path, systems=["model a", "Model B"])
+    assert ratings.set_index(["system", "question"])["score"].to_dict() == {
+        ("model a", "fun"): 1,
+        ("model a", "wit"): 3,
+        ("Model B", "fun"): 2,
+        ("Model B", "wit"): 4,
+    }
 
 
 def test_our_own_exports_read_back_the_same(tmp_path, saved):
