@@ -14,6 +14,7 @@ Rows = Iterable[Sequence[Any]]
 # Text that already starts with apostrophes gets one more, so that removing one always restores it.
 FORMULA_START = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])"
 XLSX_ROWS = 1_048_575
+_ALREADY_PLAIN = {str, int, bool, type(None)}
 _formula = re.compile(FORMULA_START)
 _illegal_in_xml = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -34,7 +35,7 @@ def write_csv(target: str | Path | IO[str], columns: Sequence[str], rows: Rows) 
             write_csv(stream, columns, rows)
         return
     csv.writer(target).writerows(
-        [escape(cell) if isinstance(cell := _plain(value), str) else cell for value in row]
+        [escape(cell) if cell and isinstance(cell, str) else cell for cell in _plain_row(row)]
         for row in chain([columns], rows)
     )
 
@@ -53,12 +54,18 @@ def write_xlsx(target: str | Path | IO[bytes], sheets: Mapping[str, tuple[Sequen
                 sheet = book.add_worksheet(name if part == 1 else f"{name} {part}")
                 sheet.freeze_panes(1, 0)
                 for at, row in enumerate(chain([columns], first, islice(remaining, XLSX_ROWS - 1))):
-                    for column, value in enumerate(map(_plain, row)):
+                    for column, value in enumerate(_plain_row(row)):
                         if value and isinstance(value, str):
                             sheet.write_string(at, column, _illegal_in_xml.sub("\ufffd", value))
+                        elif isinstance(value, bool):
+                            sheet.write_boolean(at, column, value)
                         elif value not in (None, ""):
-                            sheet.write(at, column, value)
+                            sheet.write_number(at, column, value)
                 part += 1
+
+
+def _plain_row(row: Sequence[Any]) -> list[Any]:
+    return [value if type(value) in _ALREADY_PLAIN else _plain(value) for value in row]
 
 
 def _plain(value: Any) -> str | int | float | None:

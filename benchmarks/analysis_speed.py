@@ -8,8 +8,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 import analysis
+from benchmarks.commands import run
 from benchmarks.simulation import simulate_ratings
 
 RESAMPLES = 100
@@ -29,17 +28,6 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return round(time.perf_counter() - start, 2)
-
-
-def command(*arguments: object) -> dict[str, float]:
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "evalsite", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"evalsite {arguments[0]} failed")
-    return {"seconds": round(time.perf_counter() - start, 1), "MB": usage.ru_maxrss // 1024}
 
 
 def bootstrap_with_choix(votes: pd.DataFrame) -> None:
@@ -66,11 +54,10 @@ def main() -> None:
     found["compare llmfao"] = ours = seconds(analysis.compare, votes)
     with tempfile.TemporaryDirectory() as folder:
         out, large = Path(folder) / "out", Path(folder) / "large.csv"
-        found["analyze see2019"] = command("analyze", data / "see2019" / "evaluation_logs", "--out", out)
         million, _ = simulate_ratings(rng, rng.normal(0, 0.3, (25, 4)), 10_000, per_rater=5)
         million["system"] = rng.permuted(np.tile(np.arange(25), (10_000, 1)), axis=1).repeat(4)
         million.to_csv(large, index=False)
-        found["analyze a million ratings by 50,000 raters"] = command("analyze", large, "--out", out)
+        found["analyze a million ratings by 50,000 raters, s and MB"] = run("analyze", large, "--out", out)
     print(json.dumps(found | {"ratio": round(seconds(bootstrap_with_choix, votes) / ours, 2)}))
 
 

@@ -18,9 +18,11 @@ KEY = "secret-key"
 @click.argument("folder", type=click.Path(path_type=Path))
 def backup(folder: Path) -> None:
     """Copy the site, as it is at one moment, into a new folder. Safe while a study runs."""
+    import django
     from django.conf import settings
     from django.db import Error, connection
 
+    django.setup()
     if folder.exists():
         raise click.ClickException(f"{folder} exists already. Name a new folder.")
     try:
@@ -45,9 +47,11 @@ def backup(folder: Path) -> None:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def restore(folder: Path) -> None:
     """Restore a backup into an empty site. Nothing is ever overwritten."""
+    import django
     from django.conf import settings
     from django.db import Error, connection
 
+    django.setup()
     dump = folder / DUMPS[connection.vendor]
     if not (dump.exists() and (folder / KEY).exists()):
         raise click.ClickException(f"{folder} is not a backup of a {connection.display_name} site.")

@@ -137,7 +137,10 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
     try:
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if re.fullmatch(rf"{stem}( \d+)?", name, re.IGNORECASE)]
-        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in names or book.sheet_names}
+        sheets = {
+            name: _rows(book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods"))
+            for name in names or book.sheet_names
+        }
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook ({error}).") from None
     if not names:

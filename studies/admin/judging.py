@@ -16,7 +16,6 @@ from studies.models import Condition, Outcome, Study
 from studies.models.judging import Continuation, JudgingDesign
 from studies.questionnaires.presets import PRESETS
 from studies.results import jobs
-from studies.transactions import exclusive
 
 JUDGED = (Study.Kind.COMPARISON, Study.Kind.ANNOTATION)
 _ONE_SYSTEM = ["baseline", "gold_better", "gold_worse"]
@@ -76,8 +75,7 @@ def edit_judging(request: HttpRequest, study: Study) -> HttpResponse:
     form_class = type("JudgingForm", (JudgingForm,), {"user": request.user})
     response = edit(request, study, form_class, JudgingDesign.of(study), checks.PAGE)
     if response.status_code == 302:
-        with exclusive():
-            planning.refresh(study)
+        planning.refresh(study)
     return response
 
 

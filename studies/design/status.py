@@ -5,6 +5,7 @@ from typing import Any
 from studies.design.amendments import freeze
 from studies.design.checklist import blockers
 from studies.errors import Refusal
+from studies.judging import planning
 from studies.models import Condition, Study
 from studies.recruiting import tasks as recruiters
 from studies.transactions import exclusive
@@ -16,6 +17,8 @@ def open_study(study: Study, author: Any = None) -> None:
     """Admit participants, if the checklist allows it. This calls no bot: `trial.greet_bots` does."""
     if problems := blockers(study):
         raise Refusal(f"The study cannot open yet. {' '.join(problems)}")
+    if study.kind != Study.Kind.CHAT:
+        planning.refresh(study)  # or the first judge would wait for it
     with exclusive():
         freeze(study, author)
         _move(study, Status.OPEN, list(Status))

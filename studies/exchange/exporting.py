@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.utils import timezone
+from pydantic_core import from_json
 
 from analysis.spreadsheets import write_csv, write_xlsx
 from studies.errors import Refusal
@@ -117,6 +118,6 @@ def _write_json_lines(path: Path, table: Table, simulated: bool) -> int:
 
 
 def _read_json_lines(path: Path) -> Iterator[list[Any]]:
-    with path.open(encoding="utf-8") as stream:
+    with path.open("rb") as stream:
         for line in stream:
-            yield list(json.loads(line).values())
+            yield list(from_json(line).values())

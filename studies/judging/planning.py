@@ -15,6 +15,7 @@ from studies.exchange.database import insert
 from studies.judging.pool import Candidate, Matchup, Pairing, Pool, finished
 from studies.models import Condition, Seat, Study
 from studies.models.judging import Continuation, Item, JudgingDesign, Place
+from studies.transactions import exclusive
 
 MAX_PLACES = 100_000
 GOLD_PAIRS = 200
@@ -33,8 +34,23 @@ def wanted(design: JudgingDesign, matchup: Matchup) -> tuple[int, int]:
 
 
 def refresh(study: Study) -> JudgingDesign:
-    """Draw the free places again if the design or the conversations changed. Call inside `exclusive()`."""
+    """Draw the free places again if the design or the conversations changed."""
     design = JudgingDesign.of(study)
+    if design.planned != _basis(design):
+        with exclusive():
+            design = JudgingDesign.of(study)  # another process may have drawn meanwhile
+            if design.planned != (basis := _basis(design)):
+                study.places.filter(sheet=None).delete()
+                Item.objects.filter(study=study, imported=False, places=None).only("pk").delete()
+                _Draw(design).run()
+                design.planned = basis
+                design.save()
+    return design
+
+
+def _basis(design: JudgingDesign) -> str:
+    """A digest of all that a draw depends on."""
+    study = design.study
     # A source that is still running would otherwise cause a new draw with each conversation that it finishes.
     running = (
         study.status == Study.Status.OPEN and design.source and design.source.status == Study.Status.OPEN
@@ -51,14 +67,7 @@ def refresh(study: Study) -> JudgingDesign:
         list(Condition.objects.filter(study__in=[study.pk, design.source_id]).values_list("name")),
         [rows.aggregate(Count("pk"), Max("pk")) for rows in tables],
     ]
-    digest = hashlib.sha256(repr(basis).encode()).hexdigest()
-    if design.planned != digest:
-        study.places.filter(sheet=None).delete()
-        Item.objects.filter(study=study, imported=False, places=None).only("pk").delete()
-        _Draw(design).run()
-        design.planned = digest
-        design.save()
-    return design
+    return hashlib.sha256(repr(basis).encode()).hexdigest()
 
 
 class _Draw:

@@ -129,7 +129,7 @@ class Pool:
     def _strata(self) -> dict[str, dict[str, list[tuple[int, str]]]]:
         strata: dict[str, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
         for system, speakers in self.speakers.items():
-            for speaker in speakers:
+            for speaker in self.rng("order", system).sample(speakers, len(speakers)):
                 strata[system][speaker[1] if self.design.match_scenario else ""].append(speaker)
         return strata
 
@@ -146,12 +146,12 @@ class Pool:
 def _cross(
     ones: list[tuple[int, str]], others: list[tuple[int, str]], rng: random.Random
 ) -> Iterator[Candidate]:
-    """Every pair once. Both lists go round, and one slips a step whenever the pairs would repeat."""
-    ones, others = rng.sample(ones, len(ones)), rng.sample(others, len(others))
+    """Every pair once. Both shuffled lists go round, and one slips a step whenever the pairs would repeat."""
+    one_start, other_start = rng.randrange(len(ones)), rng.randrange(len(others))
     period = math.lcm(len(ones), len(others))
     for index in range(len(ones) * len(others)):
         (one, scenario), (other, its) = (
-            ones[index % len(ones)],
-            others[(index + index // period) % len(others)],
+            ones[(one_start + index) % len(ones)],
+            others[(other_start + index + index // period) % len(others)],
         )
         yield Candidate(one, other, None, scenario if scenario == its else "")

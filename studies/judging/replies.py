@@ -77,8 +77,7 @@ def fetch(job: Job, progress: Callable[[float, str], object]) -> dict[str, Any]:
                 errors[bot.name] = failures[0]
             if len(failures) == AT_ONCE:  # it is not these conversations' fault
                 break
-    with exclusive():
-        planning.refresh(job.study)
+    planning.refresh(job.study)
     if errors:
         raise Refusal(" ".join(f"“{name}” left replies out: {error}" for name, error in errors.items()))
     return {}

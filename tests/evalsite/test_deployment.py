@@ -136,7 +136,8 @@ async def test_a_backup_taken_in_mid_chat_restores_to_a_site_where_the_chat_goes
         await visitor.submit("ready")
         await visitor.until(lambda: visitor.my_turn)
         await visitor.say("said before the backup")
-        assert evalsite("backup", tmp_path / "backup").returncode == 0
+        backup = evalsite("backup", tmp_path / "backup")
+        assert (backup.returncode, backup.stderr) == (0, "")
         await visitor.until(lambda: visitor.my_turn)
         await visitor.say("said after the backup")
 

@@ -1,8 +1,10 @@
 import random
 import re
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 
 from studies.errors import Refusal
 from studies.judging import planning, records, tasks, withdrawal
@@ -199,3 +201,19 @@ def test_a_gold_pair_looks_like_any_other():
         golds += place_of(judge).item.gold
         judge = vote(judge)
     assert (len(pages), golds) == (1, 1)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_pages_that_ask_for_the_free_places_at_once_draw_them_once():
+    study = judging_study(votes=200)
+    for system in "abc":
+        add_conversations(study, system, 30)
+
+    def ask(_):
+        try:
+            return tasks.free_places(Study.objects.get(pk=study.pk))
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pages:
+        assert list(pages.map(ask, range(4))) == [600] * 4
