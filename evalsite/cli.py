@@ -2,6 +2,7 @@
 
 import os
 import sys
+from difflib import get_close_matches
 from pkgutil import resolve_name
 
 import click
@@ -24,6 +25,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name in COMMANDS:
             return resolve_name(COMMANDS[name][0])
+        if meant := get_close_matches(name, COMMANDS, 1, cutoff=0.8):
+            ctx.fail(f"There is no command {name!r}. Did you mean {meant[0]!r}?")
         return click.Command(
             name,
             callback=run_django_command,

@@ -50,3 +50,9 @@ def test_help_imports_no_heavy_library_and_touches_no_site(tmp_path):
     )
     assert printed.splitlines()[-1] == "set()"
     assert not (tmp_path / "home").exists()
+
+
+def test_a_misspelt_command_gets_the_right_one_suggested(tmp_path):
+    with start(tmp_path, "analyse", "ratings.csv") as process:
+        assert "Did you mean 'analyze'?" in process.stdout.read()
+    assert process.returncode == 2
