@@ -50,8 +50,11 @@ class Steering(nn.Module):
 
         with ExitStack() as hooks:
             if any(z):
-                # Bounded, because the far-out end buckets would swamp a layer's input.
-                offsets = self.controls(z).tanh() @ self.projections
+                # Bounded, because the far-out end buckets would swamp a layer's input. The top end gets
+                # more room: a beam readily copies a persona line, which never asks.
+                embedded = self.controls(z)
+                room = torch.where(embedded > 0, 2.0, 1.0)
+                offsets = (room * (embedded / room).tanh()) @ self.projections
                 for layer, offset in zip(self.layers, offsets, strict=True):
                     hooks.enter_context(layer.register_forward_pre_hook(partial(shift, offset)))
             yield
