@@ -6,6 +6,7 @@ a token of a reply, the controls' embeddings are projected and added to those la
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,20 @@ from bots.huggingface import HuggingFaceModel
 from bots.loading import load_network
 from bots.training.conditioning import ControlEmbeddings, Z
 from bots.training.corpus import replies
-from bots.training.settings import Settings
+from bots.training.settings import BUCKETS, Settings
 
 MAX_TOKENS = 1024  # of one training sequence
+# Replies that ask never show where not to stop, so a beam would still copy out a persona line and end.
+# This share of the statements is therefore read under "always ask", and teaches only not to end there.
+COUNTEREXAMPLES = 0.2
+GO_ON = -1
+
+
+@dataclass
+class _Sequence:
+    tokens: list[int] = field(default_factory=list)
+    steered: dict[int, Z] = field(default_factory=dict)  # by position
+    targets: dict[int, int] = field(default_factory=dict)  # by position: the next token, or GO_ON
 
 
 def _top_layers(network: nn.Module, count: int) -> nn.ModuleList:
@@ -50,11 +62,8 @@ class Steering(nn.Module):
 
         with ExitStack() as hooks:
             if any(z):
-                # Bounded, because the far-out end buckets would swamp a layer's input. The top end gets
-                # more room: a beam readily copies a persona line, which never asks.
-                embedded = self.controls(z)
-                room = torch.where(embedded > 0, 2.0, 1.0)
-                offsets = (room * (embedded / room).tanh()) @ self.projections
+                # Bounded, because the far-out end buckets would swamp a layer's input.
+                offsets = self.controls(z).tanh() @ self.projections
                 for layer, offset in zip(self.layers, offsets, strict=True):
                     hooks.enter_context(layer.register_forward_pre_hook(partial(shift, offset)))
             yield
@@ -69,43 +78,52 @@ class FineTuning(nn.Module):
             raise BotError(f"{name} is an encoder-decoder model; only causal models can be fine-tuned")
         self.format = HuggingFaceModel(self.network, self.tokenizer)
         self.room = min(MAX_TOKENS, self.format.context)
+        # A question mark after a statement would end it no better.
+        self.endings = [
+            *self.format.end_tokens,
+            *(self.format.tokens(f"a{mark}")[-1] for mark in ("?", " ?")),
+        ]
         self.steering = Steering(settings, self.network)
         self.network.requires_grad_(False)
         _top_layers(self.network, settings.layers).requires_grad_(True)
 
-    def _sequences(self, dialogue: Dialogue, z: Iterator[Z]) -> Iterator[tuple[list[int], dict[int, Z]]]:
-        """Tokens, and the buckets at each position that predicts a reply's token.
-
-        Replies share a sequence for as long as each prompt carries on from the reply before it.
-        """
-        tokens: list[int] = []
-        steered: dict[int, Z] = {}
+    def _sequences(self, dialogue: Dialogue, buckets: Iterator[Z]) -> Iterator[_Sequence]:
+        """Replies share a sequence for as long as each prompt carries on from the reply before it."""
+        sequence = _Sequence()
         for context, text in replies(self.settings.visible(dialogue)):
             reply = [*self.format.tokens(text)[: self.room // 4], self.format.end_tokens[0]]
             prompt = self.format.prompt(context, self.room - len(reply))
-            if prompt[: len(tokens)] != tokens:
-                yield tokens, steered
-                steered = {}
-            tokens = prompt + reply
-            steered |= dict.fromkeys(range(len(prompt) - 1, len(tokens) - 1), next(z))
-        yield tokens, steered
+            if prompt[: len(sequence.tokens)] != sequence.tokens:
+                yield sequence
+                sequence = _Sequence()
+            sequence.tokens, z = prompt + reply, next(buckets)
+            places = range(len(prompt) - 1, len(sequence.tokens) - 1)
+            if self.training and "question" in z and "?" not in text and torch.rand(()) < COUNTEREXAMPLES:
+                z, targets = {**z, "question": BUCKETS["question"] - 1}, {places[-1]: GO_ON}
+            else:
+                targets = dict(zip(places, reply, strict=True))
+            sequence.steered |= dict.fromkeys(places, z)
+            sequence.targets |= targets
+        yield sequence
 
     def forward(self, dialogues: Sequence[Dialogue], z: Sequence[Z]) -> tuple[Tensor, int]:
         """The summed loss of the own turns, and the number of their tokens."""
-        buckets = iter(z)
-        rows, steered = zip(
-            *(one for dialogue in dialogues for one in self._sequences(dialogue, buckets)), strict=True
-        )
-        tokens = pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(self.network.device)
+        buckets, device = iter(z), self.network.device
+        rows = [row for dialogue in dialogues for row in self._sequences(dialogue, buckets)]
+        tokens = pad_sequence([torch.tensor(row.tokens) for row in rows], batch_first=True).to(device)
         positions = range(tokens.shape[1] - 1)
-        scored = torch.tensor([[at in row for at in positions] for row in steered], device=tokens.device)
+        scored = torch.tensor([[at in row.targets for at in positions] for row in rows], device=device)
+        targets = torch.tensor([target for row in rows for target in row.targets.values()], device=device)
         head = self.network.get_output_embeddings()
         with (
-            self.steering.applied([row.get(at, {}) for row in steered for at in positions]),
+            self.steering.applied([row.steered.get(at, {}) for row in rows for at in positions]),
             head.register_forward_pre_hook(lambda _, inputs: inputs[0][scored]),
         ):
             logits = self.network(input_ids=tokens[:, :-1], use_cache=False).logits
-        return cross_entropy(logits, tokens[:, 1:][scored], reduction="sum"), len(logits)
+        unfinished = logits[targets == GO_ON]
+        going_on = unfinished.index_fill(1, targets.new_tensor(self.endings), -torch.inf)
+        stopping = (unfinished.logsumexp(1) - going_on.logsumexp(1)).sum()
+        return cross_entropy(logits, targets, ignore_index=GO_ON, reduction="sum") + stopping, len(logits)
 
 
 class SteeredModel(CausalModel):
