@@ -19,7 +19,7 @@ demo: setup
 
 test: setup
 	$(if $(BROWSER_ON_PATH),,$(BIN)/playwright install chromium)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
