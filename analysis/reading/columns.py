@@ -31,7 +31,9 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
 # A survey's options carry their own worth: "4 - Agree", "4 = Agree", "4 (Agree)" or "Agree (4)".
 _NUMBERED_OPTION = re.compile(r"([+-]?\d+) *[-–—=:.(] *[^\W\d]\D*|[^\W\d]\D*\(([+-]?\d+)\)")
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average|avg|median)s?[:.]?")
-_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(sd|std|stdev|min|max|n|count)[:.]?")  # alone, these may be names
+_SUMMARY = re.compile(
+    rf"{_TOTAL.pattern}|(sd|std|stdev|min|max|n|count)[:.]?"
+)  # above a total, these are names
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
@@ -122,7 +124,8 @@ def _without_summaries(table: pd.DataFrame, rater: int, notes: list[str]) -> pd.
     distinct = titles.unique().tolist()
     if not any(map(_TOTAL.fullmatch, distinct)):
         return table
-    summary = titles.isin(list(filter(_SUMMARY.fullmatch, distinct)))
+    from_first_total = titles.isin(list(filter(_TOTAL.fullmatch, distinct))).cummax()
+    summary = from_first_total & titles.isin(list(filter(_SUMMARY.fullmatch, distinct)))
     notes.append(f"Rows of totals or averages are left out ({summary.sum()}), from {place(table, summary)}.")
     return table[~summary]
 

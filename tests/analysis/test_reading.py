@@ -39,6 +39,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, form):
 
 def test_a_raters_initials_are_not_taken_for_a_summary(saved):
     assert set(analysis.read_ratings(saved(CLEAN.replace("007", "SD")))["rater"]) == {"SD", "7"}
+    with_mean = saved(CLEAN.replace("007", "Max") + "Mean,NA,,fun,1.25\n")
+    assert set(analysis.read_ratings(with_mean)["rater"]) == {"Max", "7"}
 
 
 def test_a_cell_merged_downwards_holds_for_each_of_its_rows(tmp_path):
