@@ -50,8 +50,8 @@ class Meanings:
 
     def related(self, text: str) -> dict[str, float]:
         """Each word's cosine with the sentence."""
-        # Not `@`: BLAS threads would spin on after it and slow the model's.
         direction = self.directions([words(text)])[0].astype(np.float32)
+        # Not `@`: BLAS threads would spin on after it and slow the model's.
         cosines = np.einsum("ij,j", self.vectors, direction) / self.lengths
         return dict(zip(self.rows, cosines.tolist(), strict=True))
 

@@ -15,10 +15,8 @@ class PlanForm(forms.Form):
 
 
 def plan_for(request: HttpRequest, study: Study) -> dict[str, Any] | None:
-    live, both_scored = (
-        study.conditions.exclude(partner=Condition.Partner.IMPORTED),
-        not study.scenarios.exists(),
-    )
+    live = study.conditions.exclude(partner=Condition.Partner.IMPORTED)
+    both_scored = not study.scenarios.exists()
     targets = [condition.wanted * (condition.people if both_scored else 1) for condition in live]
     asked = study.questions.filter(questionnaire=Questionnaire.RATING, correct=None)
     scored = {question.key: question for question in asked if question.bounds and not question.about_messages}

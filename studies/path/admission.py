@@ -74,10 +74,10 @@ def occupancy(study: Study) -> tuple[int, int]:
 
 def newcomers_needed(study: Study) -> int:
     inside, places = occupancy(study)
+    people = math.ceil(places / study.per_participant)
     if places > 0 and study.kind == Study.Kind.CHAT:
-        at_least = assignment.people_needed(study, assignment.free_seats(study)) - inside
-        places = max(places, at_least * study.per_participant)
-    return math.ceil(places / study.per_participant)
+        return max(people, assignment.people_needed(study, assignment.free_seats(study)) - inside)
+    return people
 
 
 def admit(applications: list[Application]) -> list[Participant | Exception]:
