@@ -9,11 +9,12 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from studies.errors import Refusal
 from studies.models.recruiting import LedgerEntry, Recruitment, Submission
+from studies.recruiting import money
 from studies.recruiting.recruiter import Declined, Recruiter, Unanswered, Unavailable
 from studies.transactions import exclusive
 
@@ -24,6 +25,7 @@ Kind, State, Status = LedgerEntry.Kind, LedgerEntry.State, Submission.Status
 # Longer than any attempt lasts, and than the minutes that Prolific takes to show a bonus.
 SETTLING = timedelta(minutes=15)
 FOR_A_PERSON = (State.UNKNOWN, State.REFUSED)
+BONUSES = (Kind.TIME, Kind.BONUS)  # what a service pays as a bonus, as often as it is asked
 CLOSED = (State.DONE, State.CANCELLED)
 
 # What a person may do with an entry: its new state, and the states that allow it.
@@ -37,10 +39,13 @@ SETTLEMENTS: dict[str, tuple[str, tuple[str, ...]]] = {
 
 def send_queued(recruiter: Recruiter, with_places: bool) -> None:
     """Raises `Unavailable` or `Unanswered` at the first such answer: the rest can wait for a better time."""
-    rested = Q(sent_at=None) | Q(sent_at__lt=timezone.now() - SETTLING)
+    settled = timezone.now() - SETTLING
+    rested = Q(sent_at=None) | Q(sent_at__lt=settled)
     queued = recruiter.recruitment.entries.filter(rested, state=State.QUEUED).select_related("submission")
     for entry in queued if with_places else queued.exclude(kind=Kind.PLACES):
-        if entry.sent_at and _shown(entry, recruiter):  # whoever asked for another try was mistaken
+        # Whoever asked for another try may be mistaken, and an old order may come from a backup.
+        doubtful = entry.sent_at or (entry.kind == Kind.PLACES and entry.created_at < settled)
+        if doubtful and _shown(entry, recruiter):
             continue
         if _move(entry, [State.QUEUED], State.SENDING, sent_at=timezone.now()):
             _send(entry, recruiter)
@@ -49,6 +54,9 @@ def send_queued(recruiter: Recruiter, with_places: bool) -> None:
 def _send(entry: LedgerEntry, recruiter: Recruiter) -> None:
     in_flight = [State.SENDING, State.UNKNOWN]  # a slow attempt may have been taken for a crash
     try:
+        if not entry.sent_at and (doubt := _unrecorded_bonuses(entry, recruiter)):
+            _move(entry, in_flight, State.UNKNOWN, note=doubt)
+            return
         recruiter.send(entry)
     except Unavailable:
         _move(entry, [State.SENDING], State.QUEUED, sent_at=entry.sent_at)
@@ -64,6 +72,21 @@ def _send(entry: LedgerEntry, recruiter: Recruiter) -> None:
         _move(entry, [*in_flight, State.QUEUED], State.DONE, remote_id=entry.remote_id, fee=entry.fee)
 
 
+def _unrecorded_bonuses(entry: LedgerEntry, recruiter: Recruiter) -> str:
+    """Why a bonus may have been paid already: after the backup that this site runs on, or by hand."""
+    if not (entry.submission and entry.kind in BONUSES):
+        return ""
+    try:
+        paid = recruiter.bonuses_paid(entry.submission)
+    except Unanswered as error:  # it only read
+        raise Unavailable(str(error)) from None
+    sent = entry.submission.entries.filter(kind__in=BONUSES, state=State.DONE, sent_at__isnull=False)
+    if (unrecorded := paid - sent.aggregate(total=Sum("amount", default=0))["total"]) <= 0:
+        return ""
+    amount = money.show(unrecorded, entry.currency)
+    return f"Held back: the service has paid this person {amount} in bonuses that the ledger lacks."
+
+
 def _move(entry: LedgerEntry, origins: Collection[str], state: str, **changes: Any) -> bool:
     rows = LedgerEntry.objects.filter(pk=entry.pk, state__in=origins)
     if state == State.SENDING:  # an entry that was tried and queued again since it was read must rest first
@@ -77,7 +100,7 @@ def _move(entry: LedgerEntry, origins: Collection[str], state: str, **changes: A
 
 def _shown(entry: LedgerEntry, recruiter: Recruiter) -> bool:
     """Close an entry that the service turns out to have carried out."""
-    if shown := entry.kind in (Kind.PLACES, Kind.TIME, Kind.BONUS) and recruiter.shows(entry):
+    if shown := entry.kind in (Kind.PLACES, *BONUSES) and recruiter.shows(entry):
         _move(entry, [entry.state], State.DONE, remote_id=entry.remote_id, note="The service shows it.")
     return shown
 

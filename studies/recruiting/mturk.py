@@ -93,11 +93,15 @@ class MTurk(recruiter.Recruiter):
 
     def shows(self, entry: LedgerEntry) -> bool:
         if entry.submission:
-            paid = self._list("list_bonus_payments", "BonusPayments", AssignmentId=entry.submission.remote_id)
-            return any(entry.reference in bonus.get("Reason", "") for bonus in paid)
+            return any(
+                entry.reference in bonus.get("Reason", "") for bonus in self._bonuses(entry.submission)
+            )
         hits = self._list("list_hits", "HITs")
         entry.remote_id = next((h["HITId"] for h in hits if h.get("RequesterAnnotation") == entry.token), "")
         return bool(entry.remote_id)
+
+    def bonuses_paid(self, submission: Submission) -> int:
+        return sum(money.minor(bonus["BonusAmount"]) for bonus in self._bonuses(submission))
 
     def steer(self, state: str) -> None:
         days = self.recruitment.days if state == Recruitment.State.LIVE else -1
@@ -109,6 +113,9 @@ class MTurk(recruiter.Recruiter):
         for hit in self._hit_ids():
             for found in self._list("list_assignments_for_hit", "Assignments", HITId=hit):
                 yield found["WorkerId"], found["AssignmentId"], found["AssignmentStatus"].lower()
+
+    def _bonuses(self, submission: Submission) -> Iterator[dict[str, Any]]:
+        return self._list("list_bonus_payments", "BonusPayments", AssignmentId=submission.remote_id)
 
     def _hit_ids(self) -> list[str]:
         hits = self.recruitment.entries.filter(kind=Kind.PLACES).exclude(remote_id="")

@@ -119,11 +119,13 @@ class Prolific(Recruiter):
             entry.remote_id, published = study["id"], study["status"] != "UNPUBLISHED"
             return published and study["total_available_places"] >= self._places_with(entry)
         # A bonus carries no reference, so this one must be more than the ledger already accounts for.
-        paid = call("GET", f"submissions/{entry.submission.remote_id}/").get("bonus_payments") or []
         known = entry.submission.entries.filter(
             kind__in=[Kind.TIME, Kind.BONUS], amount=entry.amount, state=LedgerEntry.State.DONE
         )
-        return paid.count(entry.amount) > known.count()
+        return _bonuses(entry.submission).count(entry.amount) > known.count()
+
+    def bonuses_paid(self, submission: Submission) -> int:
+        return sum(_bonuses(submission))
 
     def steer(self, state: str) -> None:
         if not self.recruitment.remote_id:
@@ -215,6 +217,10 @@ class Prolific(Recruiter):
             raise Declined("Prolific read the amount differently, so nothing was paid.")
         entry.remote_id, entry.fee = bonus["id"], math.ceil(bonus["total_amount"]) - entry.amount
         call("POST", f"bulk-bonus-payments/{bonus['id']}/pay/", spends=True)
+
+
+def _bonuses(submission: Submission) -> list[int]:
+    return call("GET", f"submissions/{submission.remote_id}/").get("bonus_payments") or []
 
 
 def _code(outcome: str, code: str) -> dict[str, Any]:

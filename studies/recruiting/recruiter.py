@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from studies.errors import Refusal
 from studies.models import Participant
-from studies.models.recruiting import LedgerEntry, Recruitment
+from studies.models.recruiting import LedgerEntry, Recruitment, Submission
 
 TIMEOUT_SECONDS = 20.0
 THROTTLE_PAUSES = (0.25, 0.5, 1, 2, 4)  # seconds
@@ -95,6 +95,10 @@ class Recruiter(ABC):
     def shows(self, entry: LedgerEntry) -> bool:
         """Whether the service's own records hold these places or this bonus. It may set `remote_id`."""
         return False
+
+    def bonuses_paid(self, submission: Submission) -> int:
+        """Their sum in the service's own records."""
+        return 0
 
     def steer(self, state: str) -> None:  # noqa: B027
         """Offer the places, or stop offering them. Repeating this does no harm."""
