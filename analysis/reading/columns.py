@@ -31,9 +31,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
 # A survey's options carry their own worth: "4 - Agree", "4 = Agree", "4 (Agree)" or "Agree (4)".
 _NUMBERED_OPTION = re.compile(r"([+-]?\d+) *[-–—=:.(] *[^\W\d]\D*|[^\W\d]\D*\(([+-]?\d+)\)")
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average|avg|median)s?[:.]?")
-_SUMMARY = re.compile(
-    rf"{_TOTAL.pattern}|(sd|std|stdev|min|max|n|count)[:.]?"
-)  # above a total, these are names
+_STATISTIC_OR_NAME = re.compile(r"(?i)(sd|std|stdev|min|max|n|count)[:.]?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 
 
@@ -122,10 +120,24 @@ def _without_summaries(table: pd.DataFrame, rater: int, notes: list[str]) -> pd.
     nameless = (titles == "").to_numpy()
     titles[nameless] = [next(filter(None, row), "") for row in table[nameless].to_numpy()]
     distinct = titles.unique().tolist()
-    if not any(map(_TOTAL.fullmatch, distinct)):
+    if not (totals := list(filter(_TOTAL.fullmatch, distinct))):
         return table
-    from_first_total = titles.isin(list(filter(_TOTAL.fullmatch, distinct))).cummax()
-    summary = from_first_total & titles.isin(list(filter(_SUMMARY.fullmatch, distinct)))
+    summary, doubtful = titles.isin(totals), list(filter(_STATISTIC_OR_NAME.fullmatch, distinct))
+    # A block is a run of rows with such titles. A statistic stands under a total, and as often as one.
+    in_block = titles.isin(totals + doubtful)
+    blocks = summary.groupby((in_block != in_block.shift()).cumsum().to_numpy())
+    beside_total, under_total = blocks.transform("any"), blocks.cummax()
+    total_counts = set(titles[summary].value_counts())
+    for title in doubtful:
+        rows = titles == title
+        if not beside_total[rows].all():
+            continue
+        if not (under_total[rows].all() and rows.sum() in total_counts):
+            raise InputError(
+                f"{place(table, rows)}: is {title!r} a rater or a summary of the ratings?"
+                " Delete the rows of totals and other statistics."
+            )
+        summary = summary | rows
     notes.append(f"Rows of totals or averages are left out ({summary.sum()}), from {place(table, summary)}.")
     return table[~summary]
 

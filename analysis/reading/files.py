@@ -12,6 +12,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.paper_logs import is_paper_chat, parse_paper_chat
+from analysis.reading.workbooks import read_workbook
 from analysis.spreadsheets import unescape
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -132,17 +133,9 @@ def _read_delimited(path: Path, known: Collection[str], encoding: str) -> pd.Dat
 
 
 def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFrame:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_path(path)
-        names = [name for name in book.sheet_names if re.fullmatch(rf"{stem}( \d+)?", name, re.IGNORECASE)]
-        sheets = {
-            name: _rows(book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods"))
-            for name in names or book.sheet_names
-        }
-    except CalamineError as error:
-        raise InputError(f"{path}: not a readable workbook ({error}).") from None
+    wanted = re.compile(rf"{stem}( \d+)?", re.IGNORECASE)
+    sheets = read_workbook(path, wanted)
+    names = list(filter(wanted.fullmatch, sheets))
     if not names:
         fit = {name: _find_header(rows[:HEADER_WITHIN], known)[0] for name, rows in sheets.items() if rows}
         names = [name for name in fit if fit[name] == max(fit.values())]
@@ -150,15 +143,6 @@ def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFram
             raise InputError(f"{path}: sheets {', '.join(names)} all look like {stem}. Name one {stem!r}.")
     cells = pd.DataFrame([row for name in names for row in sheets[name]], dtype=object)
     return as_text(cells.set_axis(cells.index + 1))
-
-
-def _rows(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged downwards, such as a rater's id beside their rows, holds for each of them."""
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
-            row[column : column + 1] = rows[top][column : column + 1]
-    return rows
 
 
 def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:

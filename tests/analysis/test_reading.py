@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -41,6 +42,62 @@ def test_a_raters_initials_are_not_taken_for_a_summary(saved):
     assert set(analysis.read_ratings(saved(CLEAN.replace("007", "SD")))["rater"]) == {"SD", "7"}
     with_mean = saved(CLEAN.replace("007", "Max") + "Mean,NA,,fun,1.25\n")
     assert set(analysis.read_ratings(with_mean)["rater"]) == {"Max", "7"}
+
+
+def wide(*raters):
+    return "rater,system,fun\n" + "".join(f"{rater},s{row},3\n" for row, rater in enumerate(raters))
+
+
+@pytest.mark.parametrize(
+    ("titles", "raters"),
+    [
+        ("Ann Mean Bo Max Cy Mean", "Ann Bo Max Cy"),
+        ("Ann Mean Max SD Bo Mean Max SD", "Ann Bo"),
+        ("Max Ann Mean Max Bo Mean", "Max Ann Max Bo"),
+    ],
+)
+def test_a_name_that_is_also_a_statistic_is_told_by_where_it_stands(saved, titles, raters):
+    assert list(analysis.read_ratings(saved(wide(*titles.split())))["rater"]) == raters.split()
+
+
+@pytest.mark.parametrize("titles", ["Ann Mean Max Bo Mean", "Ann Mean Max Max Max Mean", "Ann Bo Max Mean"])
+def test_a_name_beside_a_total_is_neither_dropped_nor_counted_on_a_guess(saved, titles):
+    with pytest.raises(analysis.InputError, match="row 4: is 'Max' a rater or a summary"):
+        analysis.read_ratings(saved(wide(*titles.split())))
+
+
+def test_merged_cells_are_read_from_an_ods_file(tmp_path):
+    def cell(text, height=1):
+        kind = f'office:value-type="string" table:number-rows-spanned="{height}"'
+        return f"<table:table-cell {kind}><text:p>{text}</text:p></table:table-cell>"
+
+    margin, covered = '<table:table-cell table:number-columns-repeated="2"/>', "<table:covered-table-cell/>"
+    lines = [
+        [cell("rater"), cell("system"), cell("fun")],
+        [cell("ann", height=2), cell("a"), cell(1)],
+        [covered, cell("b", height=2), cell(2)],
+        [cell("bo"), covered, cell(3)],
+    ]
+    table = f'<table:table-row table:number-rows-repeated="3">{margin}</table:table-row>' + "".join(
+        f"<table:table-row>{margin}{''.join(line)}</table:table-row>" for line in lines
+    )
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><table:table table:name="May">{table}</table:table>'
+            "</office:document-content>",
+        )
+    ratings = analysis.read_ratings(tmp_path / "a.ods")
+    assert ratings[["rater", "system", "score"]].to_numpy().tolist() == [
+        ["ann", "a", 1],
+        ["ann", "b", 2],
+        ["bo", "b", 3],
+    ]
 
 
 def test_a_cell_merged_downwards_holds_for_each_of_its_rows(tmp_path):
