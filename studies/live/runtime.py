@@ -16,6 +16,7 @@ from studies.live.failures import log_failure
 from studies.live.hub import hub
 from studies.live.recorder import recorder
 from studies.recruiting import tasks
+from studies.results.jobs import revive_running
 
 TICK_SECONDS = 0.5
 CATCH_UP_SECONDS = 5
@@ -36,6 +37,7 @@ async def running() -> AsyncIterator[None]:
             "Catching sockets up": (_catch_up, CATCH_UP_SECONDS),
             "Starting bots' turns": (BotDriver(session).start_pending_turns, 0),
             "Scheduling recruiter syncs": (partial(recorder.run, tasks.schedule), 60),
+            "Reviving jobs": (partial(recorder.run, revive_running), 60),
         }
         if settings.REDIS_URL:
             jobs["Relaying through Redis"] = (partial(hub.relay, settings.REDIS_URL), 1)

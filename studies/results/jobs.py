@@ -63,6 +63,12 @@ def revive(job: Job) -> Job:
     return job
 
 
+def revive_running() -> None:
+    """Every web process calls this each minute, so that a job goes on while nobody is looking."""
+    for job in Job.objects.filter(state=Job.State.RUNNING):
+        revive(job)
+
+
 @task()
 def run(job_id: int) -> None:
     with transaction.atomic():

@@ -38,7 +38,9 @@ def test_a_job_shows_progress_and_outlives_a_killed_worker(transactional_db):
         finally:
             worker.kill()
     assert jobs.revive(Job.objects.get()).state == "running"
-    assert jobs.revive(fall_silent(job)).state == "queued"
+    fall_silent(job)
+    jobs.revive_running()
+    assert Job.objects.get().state == "queued"
     work()
     assert Job.objects.values_list("state", "result").get() == ("done", {"attempt": 2})
 
