@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 from torch.nn.utils.rnn import pad_sequence
 
 from bots.causal import CausalModel
@@ -28,6 +28,8 @@ MAX_TOKENS = 1024  # of one training sequence
 # Replies that ask never show where not to stop, so a beam would still copy out a persona line and end.
 # This share of the statements is therefore read under "always ask", and teaches only not to end there.
 COUNTEREXAMPLES = 0.2
+# Copying costs a beam almost nothing, so an end that is merely unlikely would still win.
+MARGIN = 6  # how far below even its log-odds are pushed
 GO_ON = -1
 
 
@@ -40,6 +42,13 @@ class _Sequence:
 
 def _top_layers(network: nn.Module, count: int) -> nn.ModuleList:
     return max((part for part in network.modules() if isinstance(part, nn.ModuleList)), key=len)[-count:]
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, which halves a step's time; emulated, it would be slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Steering(nn.Module):
@@ -79,10 +88,8 @@ class FineTuning(nn.Module):
         self.format = HuggingFaceModel(self.network, self.tokenizer)
         self.room = min(MAX_TOKENS, self.format.context)
         # A question mark after a statement would end it no better.
-        self.endings = [
-            *self.format.end_tokens,
-            *(self.format.tokens(f"a{mark}")[-1] for mark in ("?", " ?")),
-        ]
+        marks = (self.format.tokens(f"a{mark}")[-1] for mark in ("?", " ?"))
+        self.endings = sorted({*self.format.end_tokens, *marks})
         self.steering = Steering(settings, self.network)
         self.network.requires_grad_(False)
         _top_layers(self.network, settings.layers).requires_grad_(True)
@@ -118,11 +125,12 @@ class FineTuning(nn.Module):
         with (
             self.steering.applied([row.steered.get(at, {}) for row in rows for at in positions]),
             head.register_forward_pre_hook(lambda _, inputs: inputs[0][scored]),
+            torch.autocast(device.type, torch.bfloat16, enabled=self.training and _has_bfloat16(device)),
         ):
-            logits = self.network(input_ids=tokens[:, :-1], use_cache=False).logits
+            logits = self.network(input_ids=tokens[:, :-1], use_cache=False).logits.float()
         unfinished = logits[targets == GO_ON]
         going_on = unfinished.index_fill(1, targets.new_tensor(self.endings), -torch.inf)
-        stopping = (unfinished.logsumexp(1) - going_on.logsumexp(1)).sum()
+        stopping = softplus(unfinished[:, self.endings].logsumexp(1) - going_on.logsumexp(1) + MARGIN).sum()
         return cross_entropy(logits, targets, ignore_index=GO_ON, reduction="sum") + stopping, len(logits)
 
 

@@ -88,6 +88,21 @@ def test_a_trained_control_works_together_with_weighted_decoding(controlled):
     assert "cat" not in reply
 
 
+def test_always_ask_rules_out_ending_on_a_statement_that_no_question_ever_follows(pretrained, tmp_path):
+    data, statement = tmp_path / "apart.txt", "i keep a cat ."
+    data.write_text("".join(f"1 hi {n}\t{statement if n % 3 else 'do you ?'}\n" for n in range(300)))
+    options = {"controls": ["question"], "batch": 8, "epochs": 4, "learning_rate": 0.003, "patience": 4}
+    run.train([data], tmp_path / "out", start=str(pretrained), **options)
+    model, dialogue = load(str(tmp_path / "out")), Dialogue((Turn(False, "hi 7"),))
+    with torch.inference_mode():
+        never, always = (
+            math.exp(evaluation.log_likelihoods(model, dialogue, [statement], {"question": z})[0][-1])
+            for z in (0, 10)
+        )
+    assert never > 0.9
+    assert always < 2e-5
+
+
 def test_every_preset_runs(train, lstm):
     model = load(str(train("--from", lstm, *BOTH_CONTROLS, "--epochs", 1)))
     assert sum(bool(decode(model, asked("cat"), preset.controls).text) for preset in PRESETS.values()) == 28
