@@ -1,6 +1,7 @@
 """The model server: OpenAI's chat-completions protocol, with `persona` and `controls` added."""
 
 import asyncio
+import gc
 import hmac
 import logging
 import threading
@@ -22,6 +23,7 @@ from bots.convai2 import DataError
 from bots.dialogue import BotError, Dialogue, Turn
 
 MOST_BYTES = 2**18
+IDLE_SECONDS = 86_400  # long enough that no participant of a running study waits for a model to load again
 logger = logging.getLogger(__name__)
 
 
@@ -80,6 +82,7 @@ class ModelServer:
         self.token, self.most_waiting = token, most_waiting
         self.waiting = 0
         self.models: dict[str, asyncio.Future[Any]] = {}
+        self._asked_at: dict[str, float] = {}
         self._loading = threading.Lock()
         self._resources = ExitStack()
         self.app = web.Application(middlewares=[self._guard], client_max_size=MOST_BYTES)
@@ -101,17 +104,26 @@ class ModelServer:
 
     async def model(self, name: str) -> Any:
         """Loaded once, however many ask, and whether or not they stay. A failure is tried again later."""
+        self._asked_at[name] = time.monotonic()
         if name not in self.models:
+            self._drop_idle_models()
             loaded: Future[Any] = Future()
             # A daemon, so that stopping the server does not wait for a download.
             threading.Thread(target=self._load, args=(name, loaded), daemon=True).start()
             self.models[name] = asyncio.wrap_future(loaded)
-            self.models[name].add_done_callback(lambda done: done.exception() and self.models.pop(name))
+            self.models[name].add_done_callback(lambda done: done.exception() and self.models.pop(name, None))
         return await asyncio.shield(self.models[name])
+
+    def _drop_idle_models(self) -> None:
+        for name, asked_at in list(self._asked_at.items()):
+            if time.monotonic() - asked_at > IDLE_SECONDS:
+                del self._asked_at[name]
+                self.models.pop(name, None)
 
     def _load(self, name: str, loaded: Future[Any]) -> None:
         try:
             with self._loading:  # transformers loads by changing global state
+                gc.collect()  # a dropped network refers to itself, so only this frees its memory
                 loaded.set_result(resolve_name("bots.loading:load")(name))
         except Exception as error:
             loaded.set_exception(error)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+import weakref
 from itertools import count
 
 import aiohttp
@@ -86,6 +87,21 @@ async def test_a_model_is_loaded_once_and_listed_when_ready(client, tiny_folder,
     answers = await asyncio.gather(*(client.ask(tiny_folder, max_tokens=4) for _ in range(4)))
     assert [status for status, _ in answers] == [200] * 4
     assert loads == await client.models() == [tiny_folder]
+
+
+async def test_a_new_model_frees_the_memory_of_idle_ones_alone(client, make_folder, monkeypatch):
+    idle, busy, new = (str(make_folder(num_hidden_layers=layers)) for layers in (1, 2, 3))
+    for name in (idle, busy):
+        await client.ask(name, max_tokens=3)
+    network = weakref.ref((await client.server.model(idle)).network)
+    assert await client.models() == [idle, busy]
+    monkeypatch.setattr("bots.server.IDLE_SECONDS", 0.5)
+    await asyncio.sleep(0.6)
+    await client.ask(busy, max_tokens=3)
+    await client.server.model(busy)
+    assert (await client.ask(new, max_tokens=3))[0] == 200
+    assert await client.models() == [busy, new]
+    assert network() is None
 
 
 async def test_a_model_that_failed_to_load_is_tried_again(client, tiny_folder, tmp_path):
