@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, softplus
+from torch.nn.functional import cross_entropy, pad, softplus
 from torch.nn.utils.rnn import pad_sequence
 
 from bots.causal import CausalModel
@@ -31,6 +31,7 @@ COUNTEREXAMPLES = 0.2
 # Copying costs a beam almost nothing, so an end that is merely unlikely would still win.
 MARGIN = 6  # how far below even its log-odds are pushed
 GO_ON = -1
+SHAPE_STEP = 32  # a kernel is built and kept for each shape, so with every length, memory would creep up
 
 
 @dataclass
@@ -42,6 +43,10 @@ class _Sequence:
 
 def _top_layers(network: nn.Module, count: int) -> nn.ModuleList:
     return max((part for part in network.modules() if isinstance(part, nn.ModuleList)), key=len)[-count:]
+
+
+def _padded(rows: Tensor) -> Tensor:
+    return pad(rows, (0, -rows.shape[-1] % SHAPE_STEP))
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -103,8 +108,9 @@ class FineTuning(nn.Module):
             if prompt[: len(sequence.tokens)] != sequence.tokens:
                 yield sequence
                 sequence = _Sequence()
-            sequence.tokens, z = prompt + reply, next(buckets)
-            places = range(len(prompt) - 1, len(sequence.tokens) - 1)
+            # The end token is only a target: a transcript goes on with a line break in its place.
+            sequence.tokens, z = prompt + reply[:-1], next(buckets)
+            places = range(len(prompt) - 1, len(sequence.tokens))
             if self.training and "question" in z and "?" not in text and torch.rand(()) < COUNTEREXAMPLES:
                 z, targets = {**z, "question": BUCKETS["question"] - 1}, {places[-1]: GO_ON}
             else:
@@ -118,16 +124,18 @@ class FineTuning(nn.Module):
         buckets, device = iter(z), self.network.device
         rows = [row for dialogue in dialogues for row in self._sequences(dialogue, buckets)]
         tokens = pad_sequence([torch.tensor(row.tokens) for row in rows], batch_first=True).to(device)
-        positions = range(tokens.shape[1] - 1)
-        scored = torch.tensor([[at in row.targets for at in positions] for row in rows], device=device)
+        tokens = _padded(tokens)[:, : self.room]
+        positions = range(tokens.shape[1])
+        scored = [number * len(positions) + at for number, row in enumerate(rows) for at in row.targets]
+        read = _padded(tokens.new_tensor(scored))
         targets = torch.tensor([target for row in rows for target in row.targets.values()], device=device)
         head = self.network.get_output_embeddings()
         with (
             self.steering.applied([row.steered.get(at, {}) for row in rows for at in positions]),
-            head.register_forward_pre_hook(lambda _, inputs: inputs[0][scored]),
+            head.register_forward_pre_hook(lambda _, inputs: inputs[0].flatten(0, 1)[read]),
             torch.autocast(device.type, torch.bfloat16, enabled=self.training and _has_bfloat16(device)),
         ):
-            logits = self.network(input_ids=tokens[:, :-1], use_cache=False).logits.float()
+            logits = self.network(input_ids=tokens, use_cache=False).logits[: len(scored)].float()
         unfinished = logits[targets == GO_ON]
         going_on = unfinished.index_fill(1, targets.new_tensor(self.endings), -torch.inf)
         stopping = softplus(unfinished[:, self.endings].logsumexp(1) - going_on.logsumexp(1) + MARGIN).sum()

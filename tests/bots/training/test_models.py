@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from bots import convai2
+from bots.causal import CausalModel
 from bots.controls import Controls
 from bots.dialogue import BotError, Dialogue, Turn
 from bots.loading import load
@@ -137,6 +138,25 @@ def test_a_saved_generator_gives_each_reply_the_likelihood_it_had_in_training(ki
         ]
     assert count == sum(map(len, rows))
     assert -sum(map(sum, rows)) == pytest.approx(loss.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("has_template", [True, False])
+def test_a_causal_model_reads_a_dialogue_once_and_in_few_shapes(pretrained, has_template):
+    model, shapes = FineTuning(Settings(model="causal"), str(pretrained)).eval(), set()
+    if not has_template:
+        model.tokenizer.chat_template = None
+    model.network.get_input_embeddings().register_forward_pre_hook(
+        lambda _, given: shapes.add(given[0].shape)
+    )
+    for extra in range(8):
+        dialogue = Dialogue((Turn(False, "hi" + " there" * extra), Turn(True, "i keep a cat .")) * 2)
+        loss, _ = model([dialogue], [{}, {}])
+        assert {rows for rows, _ in shapes} == {1}
+    assert len(shapes) <= 2
+    decoder, pairs = CausalModel(model.network, model.tokenizer), corpus.replies(dialogue)
+    with torch.inference_mode():
+        apart = [evaluation.log_likelihoods(decoder, context, [reply], {})[0] for context, reply in pairs]
+    assert -sum(map(sum, apart)) == pytest.approx(loss.item(), rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", RANKERS)
