@@ -216,7 +216,8 @@ class LedgerEntry(models.Model):
         REFUSED = "refused"
         CANCELLED = "cancelled"
 
-    PAY = (Kind.REWARD, Kind.TIME, Kind.BONUS)
+    BONUSES = (Kind.TIME, Kind.BONUS)  # what a service pays as a bonus, as often as it is asked
+    PAY = (Kind.REWARD, *BONUSES)
 
     recruitment = models.ForeignKey(Recruitment, models.PROTECT, related_name="entries")
     submission = models.ForeignKey(Submission, models.PROTECT, null=True, blank=True, related_name="entries")

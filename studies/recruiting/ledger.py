@@ -25,7 +25,6 @@ Kind, State, Status = LedgerEntry.Kind, LedgerEntry.State, Submission.Status
 # Longer than any attempt lasts, and than the minutes that Prolific takes to show a bonus.
 SETTLING = timedelta(minutes=15)
 FOR_A_PERSON = (State.UNKNOWN, State.REFUSED)
-BONUSES = (Kind.TIME, Kind.BONUS)  # what a service pays as a bonus, as often as it is asked
 CLOSED = (State.DONE, State.CANCELLED)
 
 # What a person may do with an entry: its new state, and the states that allow it.
@@ -74,13 +73,15 @@ def _send(entry: LedgerEntry, recruiter: Recruiter) -> None:
 
 def _unrecorded_bonuses(entry: LedgerEntry, recruiter: Recruiter) -> str:
     """Why a bonus may have been paid already: after the backup that this site runs on, or by hand."""
-    if not (entry.submission and entry.kind in BONUSES):
+    if not (entry.submission and entry.kind in LedgerEntry.BONUSES):
         return ""
     try:
         paid = recruiter.bonuses_paid(entry.submission)
     except Unanswered as error:  # it only read
         raise Unavailable(str(error)) from None
-    sent = entry.submission.entries.filter(kind__in=BONUSES, state=State.DONE, sent_at__isnull=False)
+    sent = entry.submission.entries.filter(
+        kind__in=LedgerEntry.BONUSES, state=State.DONE, sent_at__isnull=False
+    )
     if (unrecorded := paid - sent.aggregate(total=Sum("amount", default=0))["total"]) <= 0:
         return ""
     amount = money.show(unrecorded, entry.currency)
@@ -100,7 +101,7 @@ def _move(entry: LedgerEntry, origins: Collection[str], state: str, **changes: A
 
 def _shown(entry: LedgerEntry, recruiter: Recruiter) -> bool:
     """Close an entry that the service turns out to have carried out."""
-    if shown := entry.kind in (Kind.PLACES, *BONUSES) and recruiter.shows(entry):
+    if shown := entry.kind in (Kind.PLACES, *LedgerEntry.BONUSES) and recruiter.shows(entry):
         _move(entry, [entry.state], State.DONE, remote_id=entry.remote_id, note="The service shows it.")
     return shown
 

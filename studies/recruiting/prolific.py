@@ -120,7 +120,7 @@ class Prolific(Recruiter):
             return published and study["total_available_places"] >= self._places_with(entry)
         # A bonus carries no reference, so this one must be more than the ledger already accounts for.
         known = entry.submission.entries.filter(
-            kind__in=[Kind.TIME, Kind.BONUS], amount=entry.amount, state=LedgerEntry.State.DONE
+            kind__in=LedgerEntry.BONUSES, amount=entry.amount, state=LedgerEntry.State.DONE
         )
         return _bonuses(entry.submission).count(entry.amount) > known.count()
 
