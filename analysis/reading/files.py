@@ -12,7 +12,6 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.paper_logs import is_paper_chat, parse_paper_chat
-from analysis.reading.workbooks import read_workbook
 from analysis.spreadsheets import unescape
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -133,6 +132,8 @@ def _read_delimited(path: Path, known: Collection[str], encoding: str) -> pd.Dat
 
 
 def _read_workbook(path: Path, known: Collection[str], stem: str) -> pd.DataFrame:
+    from analysis.reading.workbooks import read_workbook
+
     wanted = re.compile(rf"{stem}( \d+)?", re.IGNORECASE)
     sheets = read_workbook(path, wanted)
     names = list(filter(wanted.fullmatch, sheets))
